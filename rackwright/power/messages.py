@@ -1,4 +1,4 @@
-"""What agent and controller say to each other: the agent reports, and the answer is its share."""
+"""What agent and controller say to each other: the agent sends reports, and the controller orders."""
 
 from typing import Annotated, Literal, Self
 
@@ -18,6 +18,14 @@ def _tidy(text: str) -> str:
 Text = Annotated[str, AfterValidator(_tidy)]
 Watts = Annotated[float, Field(ge=0, le=MAX_CARD_WATTS, allow_inf_nan=False)]
 Counter = Annotated[int, Field(ge=0, lt=2**63)]
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+BudgetWatts = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+GpuNumber = Annotated[int, Field(ge=0, lt=MAX_CARDS)]
+Limits = Annotated[
+    tuple[Annotated[int, Field(gt=0, le=MAX_CARD_WATTS)], ...], Field(min_length=1, max_length=MAX_CARDS)
+]
+# `stopped`: none can start, and no process computes on a card. `unstoppable`: one outlasted the stop.
+Workloads = Literal["allowed", "stopping", "stopped", "unstoppable", "shutting_down"]
 
 
 class Message(BaseModel):
@@ -25,39 +33,81 @@ class Message(BaseModel):
     model_config = ConfigDict(frozen=True, strict=True)
 
 
+class Emergency(Message):
+    budget_watts: BudgetWatts | None  # None: every card goes to its floor
+    cause: Literal["operator", "battery"]
+    stops_everything: bool = False
+
+
 class Share(Message):
-    """A limit for each GPU number of one node."""
+    """What one node keeps on its disk, and holds to when nobody answers: a limit for each GPU number."""
 
     format: Literal[1] = 1
     epoch: Counter  # names one life of the controller's register
     version: Counter
-    limits_watts: tuple[Annotated[int, Field(gt=0, le=MAX_CARD_WATTS)], ...] = Field(
-        min_length=1, max_length=MAX_CARDS
-    )
+    limits_watts: Limits
+    clock_ceiling_mhz: Annotated[int, Field(gt=0, le=100_000)] | None = None
+    stop: Literal["emergency", "maintenance"] | None = None  # why no workload may run
+    # The agent only stores these two, for a controller that has lost its register.
+    emergency: Emergency | None = None
+    operator_budget_watts: BudgetWatts | None = None
 
     @property
     def order(self) -> tuple[int, int]:
         return self.epoch, self.version
 
 
+class Asker(Message):
+    """Whom and when a grant answers. An agent takes a new nonce when it starts, or meets a new controller."""
+
+    nonce: Counter
+    at_seconds: Seconds  # on the agent's own clock
+
+
+class Receipt(Message):
+    life: Counter  # random, for each start of the controller
+    serial: Counter
+
+
+class Grant(Message):
+    """Limits that hold only for a while. One above the share is a lease, and one below it a loan."""
+
+    receipt: Receipt
+    nonce: Counter
+    share_order: tuple[Counter, Counter]
+    limits_watts: Limits | None  # None: end any lease, and leave any loan to run out
+    asked_at_seconds: Seconds | None  # a lease runs from here. None: there is no lease
+    exercise: tuple[GpuNumber, ...] = ()  # idle cards to put a load on, for `verify-wiring`
+    shut_down: bool = False
+
+
 class CardReport(Message):
     """A card after the agent has set it. None is a reading that could not be had."""
 
-    number: Annotated[int, Field(ge=0, lt=MAX_CARDS)] | None  # None for a card that is bound to no number
+    number: GpuNumber | None  # None for a card that is bound to no number
     bus_id: Text
     name: Text
     limit_watts: Watts | None
     max_watts: Watts | None
-    draw_watts: Watts | None = None
+    min_watts: Watts | None = None
+    draw_watts: Watts | None = None  # at this instant, where the card can tell
+    utilization_percent: Annotated[int, Field(ge=0, le=100)] | None = None
+    reasons: Counter | None = None  # NVML's mask of why the clocks are held down
+    pressing: bool = False  # against its limit, at any time since the last report
     share_watts: Watts | None = None  # its share, within the range that the card takes
+    granted_watts: Watts | None = None  # the same, after any lease or loan
     ceiling_watts: Watts | None = None  # a lower limit, which a test on the node asks for
 
     @property
+    def obeys(self) -> bool:
+        return bool(self.limit_watts and self.granted_watts and self.limit_watts <= self.granted_watts)
+
+    @property
     def lasting_limit_watts(self) -> float | None:
-        """A ceiling can end at any instant, so a card under one stands for its whole share."""
-        if self.ceiling_watts and self.limit_watts:
-            return max(self.limit_watts, self.share_watts or 0)
-        return self.limit_watts
+        """Ceilings, leases and loans end, so a card that does as it is told stands for its share."""
+        if self.obeys and self.share_watts:
+            return self.share_watts
+        return self.limit_watts and max(self.limit_watts, self.share_watts or 0)
 
 
 class Report(Message):
@@ -67,6 +117,10 @@ class Report(Message):
     # Cards that the driver lists, cannot open, and does not say are off the bus. None: not known.
     unanswered: Annotated[int, Field(ge=0, le=MAX_CARDS)] | None = None
     problems: tuple[Text, ...] = Field(default=(), max_length=2 * MAX_CARDS)
+    asker: Asker | None = None  # None from a command that ends at once, and so can hold no grant
+    receipt: Receipt | None = None  # of the grant that the cards were set to
+    workloads: Workloads = "allowed"
+    wants_full_power: bool = False  # qualification asks for the profile's limit on every card
 
     @model_validator(mode="after")
     def _numbers_are_distinct_and_in_the_share(self) -> Self:
@@ -84,8 +138,9 @@ class Report(Message):
         return " ".join(self.problems) or None
 
 
-class Reply(Message):
+class Order(Message):
     share: Share | None
+    grant: Grant | None = None
     note: Text | None = None  # why there is no share
 
 

@@ -1,14 +1,20 @@
 """A site: its circuits, power groups and nodes."""
 
+import math
+from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from qual.profile import NodeProfile, Number, Settings, WholeNumber
+from rackwright.site.devices import Meter, Ups
+from rackwright.site.schedule import Schedule
 
 MAX_NODES = 10_000
 MAX_CIRCUITS = 10_000
 NODE_NAME_PATTERN = r"[A-Za-z0-9_][A-Za-z0-9_.:-]{0,252}"
+# 60 W for an RTX 4090 and 80 W for an H100, which is more than either draws with no process on it.
+_IDLE_SHARE_OF_FLOOR = 0.4
 
 
 def _printable(name: str) -> str:
@@ -27,6 +33,7 @@ class Circuit(Settings):
     amps: Number | None = Field(default=None, gt=0)
     derate: Number = Field(default=0.8, gt=0, le=1)
     other_load_watts: Number = Field(default=0, ge=0)
+    meter: Meter | None = None
 
     @model_validator(mode="after")
     def _has_one_rating(self) -> Self:
@@ -45,13 +52,27 @@ class Circuit(Settings):
 class Group(Settings):
     budget_watts: Number | None = Field(default=None, gt=0)
     reserve_percent: Number = Field(default=0, ge=0, lt=100)
-    mode: Literal["observe", "static", "dynamic"] = "static"
+    mode: Literal["observe", "static", "dynamic"] = "dynamic"
+    schedule: Schedule | None = None  # other budgets, for some hours of the day
+    emergency_budget_watts: Number | None = Field(default=None, gt=0)
+    restart_stagger_seconds: Number = Field(default=15, ge=0, le=3600)
+    ups: Ups | None = None
 
     @property
     def limit_watts(self) -> float | None:
+        """The lowest of the day. Safe shares rest on it, so they hold at any hour with no controller."""
         if self.budget_watts is None:
             return None
-        return self.budget_watts * (100 - self.reserve_percent) / 100
+        lowest_watts = self.schedule.lowest_watts(self.budget_watts) if self.schedule else self.budget_watts
+        return self.less_reserve_watts(lowest_watts)
+
+    def limit_watts_at(self, moment: datetime) -> float | None:
+        if self.budget_watts is None or self.schedule is None:
+            return self.limit_watts
+        return self.less_reserve_watts(self.schedule.watts_at(moment, self.budget_watts))
+
+    def less_reserve_watts(self, budget_watts: float) -> float:
+        return budget_watts * (100 - self.reserve_percent) / 100
 
 
 class Node(Settings):
@@ -61,6 +82,14 @@ class Node(Settings):
     group: Name | None = None
     priority: WholeNumber | None = None
     budget_watts: Number | None = Field(default=None, gt=0)  # at the wall
+    idle_watts: WholeNumber | None = Field(default=None, gt=0)  # of one card that runs nothing
+    clock_ceiling_mhz: WholeNumber | None = Field(default=None, gt=0, le=100_000)
+    teams: tuple[tuple[WholeNumber, ...], ...] = ()  # GPU numbers that serve one tensor-parallel model
+
+    @property
+    def card_idle_watts(self) -> int:
+        floor_watts = self.profile.power_floor_watts
+        return min(self.idle_watts or math.ceil(floor_watts * _IDLE_SHARE_OF_FLOOR), floor_watts)
 
 
 class Site(Settings):

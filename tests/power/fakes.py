@@ -54,6 +54,7 @@ class MemoryStore:
 
     def __init__(self):
         self.stored, self.bus_ids, self.full = None, [], False
+        self.lent = None
 
     def locked(self):
         return nullcontext()
@@ -65,6 +66,14 @@ class MemoryStore:
         if self.full:
             raise OSError(28, "No space left on device")
         self.stored = new
+
+    def loan(self):
+        return self.lent
+
+    def save_loan(self, new):
+        if self.full and new:
+            raise OSError(28, "No space left on device")
+        self.lent = new
 
     def binding(self):
         return self.bus_ids

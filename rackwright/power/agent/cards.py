@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Protocol
 
 from qual.hardware.nvml import NvmlError
-from rackwright.power.agent.decisions import Assignment, limits_within
+from rackwright.power.agent.decisions import Aims, Assignment, limits_within
 from rackwright.power.messages import MAX_CARD_WATTS, CardReport
 
 # The enforced limit may follow the requested one a moment later.
@@ -56,9 +56,10 @@ def hold(card: Card, assignment: Assignment) -> Outcome:
             limit_watts = _read(card.power_limit_watts)
             return Outcome(_report(card, assignment, limit_watts, None), str(error), limit_watts)
         # Without a range, the share is still worth trying: reading back decides. A ceiling is not.
-        return _set_and_read(card, assignment, assignment.watts, assignment.watts, None)
-    share_watts, wanted_watts = limits_within(assignment, lowest_watts, highest_watts)
-    outcome = _set_and_read(card, assignment, share_watts, wanted_watts, highest_watts)
+        granted_watts = assignment.granted_watts or assignment.watts
+        return _set_and_read(card, assignment, Aims(assignment.watts, granted_watts, granted_watts), None)
+    aims = limits_within(assignment, lowest_watts, highest_watts)
+    outcome = _set_and_read(card, assignment, aims, highest_watts)
     # For a card with no number the cure is another, and `decisions.assign` gives it.
     if assignment.number is not None and (assignment.watts or 0) < lowest_watts and not outcome.problem:
         problem = (
@@ -76,9 +77,8 @@ def unread(card: Card, assignment: Assignment) -> CardReport:
     )
 
 
-def _set_and_read(
-    card: Card, assignment: Assignment, share_watts: float, watts: float, highest_watts: float | None
-) -> Outcome:
+def _set_and_read(card: Card, assignment: Assignment, aims: Aims, highest_watts: float | None) -> Outcome:
+    watts = aims.now_watts
     before_watts = limit_watts = _limit_watts(card)
     problem = None
     if before_watts != watts:
@@ -101,8 +101,12 @@ def _set_and_read(
             f"GPU {card.bus_id} has persistence mode off, so it loses its limit whenever nothing has it "
             "open. Start nvidia-persistenced."
         )
-    aims = {"share_watts": share_watts, "ceiling_watts": watts if watts < share_watts else None}
-    report = _report(card, assignment, limit_watts, highest_watts).model_copy(update=aims)
+    aimed_at = {
+        "share_watts": aims.share_watts,
+        "granted_watts": aims.granted_watts,
+        "ceiling_watts": watts if watts < aims.granted_watts else None,
+    }
+    report = _report(card, assignment, limit_watts, highest_watts).model_copy(update=aimed_at)
     return Outcome(report, problem, before_watts)
 
 

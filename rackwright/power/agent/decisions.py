@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from rackwright.power.messages import Share
 
@@ -12,13 +13,40 @@ class Assignment:
 
     number: int | None
     watts: int | None
+    granted_watts: int | None = None  # in place of the share, under a lease or a loan
     ceiling_watts: int | None = None  # asked for by a client
 
 
-def limits_within(assignment: Assignment, lowest_watts: float, highest_watts: float) -> tuple[float, float]:
-    """The card's share as near as it goes, and the limit to set now, which no ceiling can raise above it."""
-    share_watts = min(max(assignment.watts or 0, lowest_watts), highest_watts)
-    return share_watts, min(share_watts, max(assignment.ceiling_watts or share_watts, lowest_watts))
+class Aims(NamedTuple):
+    """Each as near as the card goes."""
+
+    share_watts: float
+    granted_watts: float
+    now_watts: float  # the limit to set, which no ceiling can raise
+
+
+def limits_within(assignment: Assignment, lowest_watts: float, highest_watts: float) -> Aims:
+    def nearest(watts: float) -> float:
+        return min(max(watts, lowest_watts), highest_watts)
+
+    share_watts = nearest(assignment.watts or 0)
+    granted_watts = nearest(assignment.granted_watts or share_watts)
+    return Aims(
+        share_watts, granted_watts, min(granted_watts, nearest(assignment.ceiling_watts or granted_watts))
+    )
+
+
+def under_grant(assignments: Mapping[str, Assignment], limits_watts: Sequence[int]) -> dict[str, Assignment]:
+    """A card with no number may be any of them, so it gets no more than the lowest."""
+    return {
+        bus_id: replace(
+            each,
+            granted_watts=min(each.watts or 0, *limits_watts)
+            if each.number is None
+            else limits_watts[each.number],
+        )
+        for bus_id, each in assignments.items()
+    }
 
 
 def under_ceilings(

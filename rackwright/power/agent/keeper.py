@@ -9,7 +9,8 @@ from rackwright.power.agent import decisions
 from rackwright.power.agent.cards import Outcome
 from rackwright.power.agent.session import Session
 from rackwright.power.agent.store import Store
-from rackwright.power.messages import Report, Share
+from rackwright.power.agent.terms import Terms, within_loan
+from rackwright.power.messages import Grant, Report, Share
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class Round:
 
 
 class Keeper:
-    def __init__(self, store: Store, session: Session) -> None:
+    def __init__(self, store: Store, session: Session, terms: Terms | None = None) -> None:
+        """Only the daemon has `terms`. Without them there is no lease, and a loan never runs out."""
+        self.terms = terms
         self._store = store
         self._session = session
         self._left_watts: dict[str, float | None] = {}  # by bus ID, at the end of the last round
@@ -27,8 +30,13 @@ class Keeper:
     def close(self) -> None:
         self._session.close()
 
-    def keep(self, offered: Share | None = None, ceilings_watts: Mapping[str, int] | None = None) -> Round:
-        """Bring every card to the newest share that is on disk, or to its ceiling if that is lower.
+    def keep(
+        self,
+        offered: Share | None = None,
+        ceilings_watts: Mapping[str, int] | None = None,
+        grant: Grant | None = None,
+    ) -> Round:
+        """Bring every card to the newest share on disk, after any lease, loan and ceiling.
 
         Faults are reported, never raised.
         """
@@ -36,20 +44,36 @@ class Keeper:
         problems: list[str] = []
         with self._store.locked():
             share = self._take(offered, changes, problems)
+            self._take_grant(grant, share, problems)
+            asker, receipt = (self.terms.asker(), self.terms.receipt) if self.terms else (None, None)
             try:
                 found = self._session.find()
             except NvmlError as error:
-                return Round(Report(share=share, cards=None, problems=(*problems, str(error))), changes)
+                problems.append(str(error))
+                report = Report(
+                    share=share, cards=None, problems=tuple(problems), asker=asker, receipt=receipt
+                )
+                return Round(report, changes)
             cards = found.cards
             bound = self._bind(share, list(cards), not found.problems, changes, problems)
             assignments, misfits = decisions.assign(share, bound, list(cards), found.unanswered)
+            if share:
+                # After `find`, which may have waited for a card while the lease ran out.
+                assignments = decisions.under_grant(assignments, self._granted_watts(share))
             outcomes = self._session.hold(cards, decisions.under_ceilings(assignments, ceilings_watts or {}))
         problems += misfits + found.problems + [each.problem for each in outcomes if each.problem]
         if not cards and not problems:
             problems.append("The driver finds no GPU. Look for NVRM lines in the kernel log.")
         changes += self._changes(outcomes)
         reports = tuple(each.report for each in outcomes if each.report)
-        report = Report(share=share, cards=reports, unanswered=found.unanswered, problems=tuple(problems))
+        report = Report(
+            share=share,
+            cards=reports,
+            unanswered=found.unanswered,
+            problems=tuple(problems),
+            asker=asker,
+            receipt=receipt,
+        )
         return Round(report, changes)
 
     def rebind(self) -> bool:
@@ -92,6 +116,19 @@ class Keeper:
             return stored
         changes.append(f"stored share {share.version}")
         return share
+
+    def _take_grant(self, grant: Grant | None, share: Share | None, problems: list[str]) -> None:
+        if self.terms is None:
+            return
+        try:
+            if grant and share:
+                self.terms.take(grant, share)
+            self.terms.end_loan_if_due()
+        except OSError as error:
+            problems.append(self._cannot_store("loan", error))
+
+    def _granted_watts(self, share: Share) -> tuple[int, ...]:
+        return self.terms.limits_watts(share) if self.terms else within_loan(share, self._store.loan())
 
     def _bind(
         self,

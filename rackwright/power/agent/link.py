@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from rackwright.errors import UnavailableError
 from rackwright.power.agent.store import read_config
 from rackwright.power.client import TlsConnection
-from rackwright.power.messages import Reply, Report, Share, first_complaint
+from rackwright.power.messages import Order, Report, Share, first_complaint
 from rackwright.power.tls import Credentials
 
 _TIMEOUT_SECONDS = 5
@@ -25,7 +25,7 @@ class Link:
         answer = connection.ask("POST", "/v1/report", report.model_dump_json().encode())
         self._connection = connection
         try:
-            reply = Reply.model_validate_json(answer)
+            reply = Order.model_validate_json(answer)
         except ValidationError as error:
             raise UnavailableError(
                 f"{connection.place}: its answer is malformed ({first_complaint(error)}). "

@@ -1,4 +1,4 @@
-"""The agent's files: its configuration, its share, and which card has which number."""
+"""The agent's files: its configuration, its share, its loan, and which card has which number."""
 
 import fcntl
 import os
@@ -30,6 +30,13 @@ class Binding(Message):
     bus_ids: tuple[str, ...]
 
 
+class Loan(Message):
+    """The most that each GPU number may hold, whatever its share. None for one that lends nothing."""
+
+    format: Literal[1] = 1
+    kept_watts: tuple[int | None, ...]
+
+
 def read_config(config_dir: Path) -> Config:
     path = config_dir / "agent.json"
     try:
@@ -44,6 +51,7 @@ class Store:
         self.folder = state_dir
         self._share_path = state_dir / "share.json"
         self._binding_path = state_dir / "binding.json"
+        self._loan_path = state_dir / "loan.json"
 
     @contextmanager
     def locked(self) -> Iterator[None]:
@@ -65,6 +73,22 @@ class Store:
 
     def save_share(self, share: Share) -> None:
         write_atomically(self._share_path, share.model_dump_json() + "\n")
+
+    def loan(self) -> Loan | None:
+        """One that cannot be read may have been of any size, so it keeps nothing."""
+        try:
+            return Loan.model_validate_json(self._loan_path.read_bytes())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (OSError, ValidationError):
+            return Loan(kept_watts=(1,))
+
+    def save_loan(self, loan: Loan | None) -> None:
+        if loan:
+            write_atomically(self._loan_path, loan.model_dump_json() + "\n")
+        else:
+            # Not synced: a loan that comes back after a power cut only runs out again.
+            self._loan_path.unlink(missing_ok=True)
 
     def binding(self) -> list[str]:
         try:

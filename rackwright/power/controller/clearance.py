@@ -1,24 +1,28 @@
 """Whether a node may take load."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from rackwright.power.controller.fleet import Fleet
 from rackwright.power.messages import Report
+from rackwright.power.timing import FRESH_SECONDS
 from rackwright.site.problems import listing
-
-# Agents report twice a second. An older report no longer says what the cards hold.
-FRESH_SECONDS = 5
 
 
 @dataclass(frozen=True)
 class Clearance:
     cleared: bool
-    limits_watts: list[int]  # what the cards hold if cleared, ceilings aside; else what they should
+    limits_watts: list[
+        int
+    ]  # what the cards hold if cleared, leases, loans and ceilings aside; else what they should
     waiting_for: list[str]  # other nodes
     problem: str | None  # about this node itself
 
 
-def judge_clearance(fleet: Fleet, name: str, fresh_report: Report | None) -> Clearance:
+def judge_clearance(
+    fleet: Fleet, name: str, fresh_report: Report | None, borrowers_in_the_way: Collection[str] = ()
+) -> Clearance:
     target_watts = fleet.target_of(name)
     account = fleet.accounts.get(name)
     constraints = fleet.layout.constraints_of[name]
@@ -35,10 +39,11 @@ def judge_clearance(fleet: Fleet, name: str, fresh_report: Report | None) -> Cle
             # Everyone has done as told and it is not enough: stuck cards and departed nodes are why.
             waiting_for |= {gpu.node for gpu in fleet.pinned_watts if gpu in full.weights}
             waiting_for |= full.nodes & fleet.layout.departed.keys()
+    waiting_for.update(borrowers_in_the_way)
     waiting_for.discard(name)
 
     problem = own_problem(fleet, name, fresh_report)
-    if (overloaded or awaits_raise) and not waiting_for and not problem:
+    if (overloaded or awaits_raise or borrowers_in_the_way) and not waiting_for and not problem:
         problem = f"There is no room on {listing(overloaded or constraints)}. See `rackwright check`."
     if problem or waiting_for or fresh_report is None:
         return Clearance(False, list(target_watts), sorted(waiting_for), problem)
@@ -53,6 +58,8 @@ def own_problem(fleet: Fleet, name: str, fresh_report: Report | None) -> str | N
             "It has left the inventory and keeps its reservation. Once it is off, "
             f"run `rackwright-controller forget {name}` on the control host."
         )
+    if name in fleet.layout.shed.stopped:
+        return "Its work is stopped for an emergency. `rackwright power emergency leave` ends that."
     account = fleet.accounts.get(name)
     if account is None or fresh_report is None:
         when = f"in the last {FRESH_SECONDS} s" if account else "to this controller"
@@ -63,6 +70,6 @@ def own_problem(fleet: Fleet, name: str, fresh_report: Report | None) -> str | N
         return "Its agent has not confirmed its newest share yet. Try again in a moment."
     for number, share_watts in enumerate(account.share.limits_watts):
         card = fresh_report.card(number)
-        if card is None or card.limit_watts is None or card.limit_watts > share_watts:
+        if card is None or (card.lasting_limit_watts or math.inf) > share_watts:
             return f"GPU {number} has not read back {share_watts} W. See `journalctl -u rackwright-agent`."
     return None

@@ -1,12 +1,14 @@
 """Every way in which the fleet changes, each a pure function from one `Fleet` to the next.
 
-The caller stores the result before it tells any agent about it.
+They leave the shares to `issue_shares`. The caller stores the result before it tells any agent about it.
 """
 
-from collections.abc import Collection, Mapping
+import math
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
 from typing import TypeVar
 
+from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Account, Fleet, Layout, Membership
 from rackwright.power.controller.readings import held_watts
 from rackwright.power.messages import Report, Share
@@ -22,43 +24,57 @@ def load_site(fleet: Fleet, site: Site) -> Fleet:
         for name, node in before.nodes.items()
         if name not in site.nodes and (name in fleet.accounts or name in fleet.unaccounted)
     }
-    layout = Layout(site, departed)
+    layout = Layout(site, departed, fleet.layout.controls.within(site, frozenset([*site.nodes, *departed])))
     accounts = {name: _resized(each, len(layout.gpus[name])) for name, each in fleet.accounts.items()}
     members = {name: each for name, each in fleet.members.items() if name in site.nodes}
-    return _issue_shares(replace(fleet, layout=layout, accounts=accounts, members=members))
+    return _relaid(replace(fleet, accounts=accounts, members=members), layout)
 
 
-def hear(fleet: Fleet, name: str, report: Report, heard_before: Collection[str]) -> Fleet:
-    """Take in a node's report. `heard_before`: the nodes that have reported since the controller started."""
-    if name not in fleet.layout.gpus:
+def set_controls(fleet: Fleet, controls: Controls) -> Fleet:
+    if controls == fleet.layout.controls:
         return fleet
-    known, unaccounted = fleet.accounts.get(name), fleet.unaccounted
-    if report.share and not _is_explained(fleet, name, report.share):
+    return _relaid(fleet, replace(fleet.layout, controls=controls))
+
+
+def hear(fleet: Fleet, reports: Mapping[str, Report], heard_before: Collection[str]) -> Fleet:
+    """Take in reports, by node. `heard_before`: the nodes that have reported since the controller started."""
+    reports = {name: each for name, each in reports.items() if name in fleet.layout.gpus}
+    strange = {
+        name for name, each in reports.items() if each.share and not _is_explained(fleet, name, each.share)
+    }
+    fleet = set_controls(fleet, _recovered(fleet, reports, strange))
+    heard = {}
+    for name, report in reports.items():
+        known = fleet.accounts.get(name)
+        if known is None or name in strange or name in fleet.unaccounted:
+            heard[name] = _read_back(_open_account(fleet, name, report.share), report)
+        elif (account := _read_back(known, report)) != known:
+            heard[name] = account
+    if not heard:
+        return fleet
+    unaccounted = fleet.unaccounted
+    if strange:
         # Part of the history is lost, so the same may be true of every node that has been silent.
         unaccounted |= fleet.layout.gpus.keys() - heard_before
-        account = _open_account(fleet, name, report.share)
-    elif known is None or name in unaccounted:
-        account = _open_account(fleet, name, report.share)
-    else:
-        account = known
-    account = _read_back(account, report)
-    if account == known and name not in unaccounted:
-        return fleet
-    accounts = {**fleet.accounts, name: account}
-    return _issue_shares(replace(fleet, accounts=accounts, unaccounted=unaccounted - {name}))
+    return replace(fleet, accounts={**fleet.accounts, **heard}, unaccounted=unaccounted.difference(reports))
 
 
 def forget(fleet: Fleet, name: str) -> Fleet:
     """An operator says that the node is off. In the inventory, it still keeps its safe share."""
-    return _issue_shares(
-        replace(
-            fleet,
-            layout=Layout(fleet.layout.site, _without(fleet.layout.departed, name)),
-            accounts=_without(fleet.accounts, name),
-            members=_without(fleet.members, name),
-            unaccounted=fleet.unaccounted - {name},
-        )
+    layout = fleet.layout
+    departed = _without(layout.departed, name)
+    controls = layout.controls.within(layout.site, frozenset([*layout.site.nodes, *departed]))
+    return replace(
+        fleet,
+        layout=Layout(layout.site, departed, replace(controls, unstoppable=controls.unstoppable - {name})),
+        accounts=_without(fleet.accounts, name),
+        members=_without(fleet.members, name),
+        unaccounted=fleet.unaccounted - {name},
     )
+
+
+def allow_leases(fleet: Fleet, watts: int) -> Fleet:
+    return replace(fleet, highest_lease_watts=watts) if watts > fleet.highest_lease_watts else fleet
 
 
 def set_membership(fleet: Fleet, name: str, membership: Membership) -> Fleet:
@@ -70,21 +86,65 @@ def withdraw(fleet: Fleet, name: str, reason: str) -> Fleet:
     return set_membership(fleet, name, Membership("withdrawn", reason)) if name in fleet.members else fleet
 
 
-def _issue_shares(fleet: Fleet) -> Fleet:
-    """Decreases go out at once, increases only when `Fleet.may_raise` allows."""
-    accounts = dict(fleet.accounts)
+def issue_shares(fleet: Fleet, leases_leave_room: Callable[[str], bool]) -> Fleet:
+    """Decreases and stops go out at once. Increases and starts wait until there is room for them."""
+    issued = {}
     for name, account in fleet.accounts.items():
-        limits_watts = fleet.target_of(name)
-        if limits_watts != account.share.limits_watts and not fleet.may_raise(name):
-            limits_watts = tuple(map(min, limits_watts, account.share.limits_watts))
-        if limits_watts != account.share.limits_watts:
-            counted_watts = tuple(map(max, account.counted_watts, limits_watts))
-            accounts[name] = Account(_successor(account.share, limits_watts), counted_watts, account.stuck)
-    return fleet if accounts == fleet.accounts else replace(fleet, accounts=accounts)
+        held = account.share
+        wanted = {**fleet.layout.terms[name], "limits_watts": fleet.target_of(name)}
+        if all(getattr(held, key) == value for key, value in wanted.items()):
+            continue
+        if not (fleet.may_raise(name) and leases_leave_room(name)):
+            wanted["limits_watts"] = tuple(map(min, wanted["limits_watts"], held.limits_watts))
+            wanted["stop"] = wanted["stop"] or held.stop
+        if (share := held.model_copy(update=wanted)) != held:
+            issued[name] = Account(
+                _successor(share),
+                tuple(map(max, account.counted_watts, share.limits_watts)),
+                account.stuck,
+                account.idle and share.stop is not None,
+            )
+    return replace(fleet, accounts={**fleet.accounts, **issued}) if issued else fleet
 
 
-def _successor(share: Share, limits_watts: tuple[int, ...]) -> Share:
-    return Share(epoch=share.epoch, version=share.version + 1, limits_watts=limits_watts)
+def _successor(share: Share) -> Share:
+    return share.model_copy(update={"version": share.version + 1})
+
+
+def _relaid(fleet: Fleet, layout: Layout) -> Fleet:
+    """Work that an emergency no longer has to stop joins the queue for a restart."""
+    controls = layout.controls
+    released = (fleet.layout.shed.stopped - layout.shed.stopped) & fleet.accounts.keys() & layout.gpus.keys()
+    unstoppable = controls.unstoppable & layout.shed.stopped
+    if released or unstoppable != controls.unstoppable:
+        controls = replace(
+            controls, awaiting_restart=controls.awaiting_restart | released, unstoppable=unstoppable
+        )
+        layout = replace(layout, controls=controls)
+    return replace(fleet, layout=layout)
+
+
+def _recovered(fleet: Fleet, reports: Mapping[str, Report], strange: Collection[str]) -> Controls:
+    """What shares from a lost register say was in force. None of it can raise a limit."""
+    layout = fleet.layout
+    controls = layout.controls
+    for name, report in reports.items():
+        held = report.share
+        if held is None or not (name in strange or name in fleet.unaccounted):
+            continue
+        if held.stop == "maintenance":
+            controls = replace(controls, maintenance={name: "as its agent remembers", **controls.maintenance})
+        elif held.stop:
+            controls = replace(controls, awaiting_restart=controls.awaiting_restart | {name})
+        if (group := layout.whole_site.nodes[name].group) is None:
+            continue
+        if held.emergency:
+            controls = replace(controls, emergencies={group: held.emergency, **controls.emergencies})
+        own = layout.site.groups[group]
+        budget_watts = held.operator_budget_watts
+        if budget_watts and own.less_reserve_watts(budget_watts) < (own.limit_watts or math.inf):
+            controls = replace(controls, budgets_watts={group: budget_watts, **controls.budgets_watts})
+    return controls
 
 
 def _is_explained(fleet: Fleet, name: str, held: Share) -> bool:
@@ -105,9 +165,14 @@ def _open_account(fleet: Fleet, name: str, held: Share | None) -> Account:
     known = fleet.accounts.get(name)
     epoch, version = max([(fleet.epoch, 0), *(each.order for each in (held, known and known.share) if each)])
     highest_held_watts = max(held.limits_watts) if held else 0
+    terms = dict(fleet.layout.terms[name])
+    terms["stop"] = terms["stop"] or (held and held.stop)
     return Account(
-        Share(epoch=epoch, version=version + 1, limits_watts=limits_watts),
-        tuple(max(fleet.reserved_watts[gpu], highest_held_watts) for gpu in fleet.layout.gpus[name]),
+        Share(epoch=epoch, version=version + 1, limits_watts=limits_watts, **terms),
+        tuple(
+            max(fleet.reserved_watts[gpu], highest_held_watts, limits_watts[gpu.number])
+            for gpu in fleet.layout.gpus[name]
+        ),
     )
 
 
@@ -120,14 +185,16 @@ def _read_back(account: Account, report: Report) -> Account:
         return replace(account, counted_watts=tuple(map(max, held, account.counted_watts)))
     limits_watts = account.share.limits_watts
     stuck = frozenset(number for number, watts in enumerate(held) if watts > limits_watts[number])
-    return Account(account.share, tuple(map(max, held, limits_watts)), stuck)
+    idle = account.share.stop is not None and report.workloads in ("stopped", "shutting_down")
+    return Account(account.share, tuple(map(max, held, limits_watts)), stuck, idle)
 
 
 def _resized(account: Account, gpu_count: int) -> Account:
     """After a change of profile, nothing says which old number is which new one."""
     if len(account.counted_watts) == gpu_count:
         return account
-    share = _successor(account.share, _spread(account.share.limits_watts, gpu_count))
+    limits_watts = _spread(account.share.limits_watts, gpu_count)
+    share = _successor(account.share.model_copy(update={"limits_watts": limits_watts}))
     return Account(share, (max(account.counted_watts),) * gpu_count)
 
 

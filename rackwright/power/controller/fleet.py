@@ -2,11 +2,15 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
+from rackwright.power.allocation.grid import Grid
+from rackwright.power.allocation.plan import Curve
+from rackwright.power.controller.controls import Controls
+from rackwright.power.controller.shedding import Shed, plan_shedding
 from rackwright.power.messages import Share
 from rackwright.site.constraints import Constraint, GpuId, gpus_of, site_constraints
 from rackwright.site.model import Node, Site
@@ -22,24 +26,28 @@ class Account:
     counted_watts: tuple[float, ...]
     # GPUs that stayed above a share that the agent had stored and tried to set.
     stuck: frozenset[int] = frozenset()
+    idle: bool = False  # it has confirmed that its work is stopped, and has not been told to start
 
 
 @dataclass(frozen=True)
 class Membership:
     state: Literal["enrolled", "withdrawn"]
     detail: str  # the verdict, or why it was withdrawn
+    curves: tuple[Curve, ...] = ()  # by GPU number
 
 
 @dataclass(frozen=True)
 class Layout:
-    """The inventory, and the nodes that left it but may still draw power."""
+    """The inventory, the nodes that left it but may still draw power, and what is laid over both."""
 
     site: Site = field(default_factory=Site)
     departed: Mapping[str, Node] = field(default_factory=dict)
+    controls: Controls = field(default_factory=Controls)
 
     @cached_property
     def whole_site(self) -> Site:
-        return self.site.model_copy(update={"nodes": {**self.site.nodes, **self.departed}})
+        site = self.controls.applied_to(self.site)
+        return site.model_copy(update={"nodes": {**self.site.nodes, **self.departed}})
 
     @cached_property
     def gpus(self) -> dict[str, list[GpuId]]:
@@ -58,8 +66,67 @@ class Layout:
         return by_node
 
     @cached_property
+    def grid(self) -> Grid:
+        return Grid(self.whole_site, self.constraints)
+
+    @cached_property
+    def shed(self) -> Shed:
+        return plan_shedding(self.whole_site, self.controls)
+
+    @cached_property
+    def ranges(self) -> dict[GpuId, Range]:
+        ranges = profile_ranges(self.whole_site)
+        for name, node in self.whole_site.nodes.items():
+            emergency = self.controls.emergencies.get(node.group or "")
+            if emergency and (name in self.shed.stopped or emergency.budget_watts is None):
+                watts = node.card_idle_watts if name in self.shed.idle else node.profile.power_floor_watts
+                ranges |= dict.fromkeys(self.gpus[name], Range(watts, watts))
+        return ranges
+
+    @cached_property
     def safe_shares(self) -> Shares:
-        return fair_shares(self.constraints, profile_ranges(self.whole_site))
+        """A card whose work is to stop has its idle draw here, which is below any limit."""
+        return fair_shares(self.constraints, self.ranges)
+
+    @cached_property
+    def terms(self) -> dict[str, dict[str, Any]]:
+        """For each node, the fields of its share besides the limits."""
+        controls = self.controls
+        held_back = self.shed.stopped | controls.awaiting_restart
+        return {
+            name: {
+                "clock_ceiling_mhz": node.clock_ceiling_mhz,
+                "stop": "maintenance"
+                if name in controls.maintenance
+                else "emergency"
+                if name in held_back
+                else None,
+                "emergency": controls.emergencies.get(node.group or ""),
+                "operator_budget_watts": controls.budgets_watts.get(node.group or ""),
+            }
+            for name, node in self.whole_site.nodes.items()
+        }
+
+    def reason(self, gpus: Sequence[GpuId]) -> str:
+        """For the safe shares of one node's GPUs. A phrase that can follow "because"."""
+        name, controls = gpus[0].node, self.controls
+        group = self.whole_site.nodes[name].group or ""
+        if name in self.shed.stopped:
+            return f"its work is stopped for the emergency in {group}"
+        if group in controls.emergencies:
+            return f"{group} is in an emergency"
+        bounds = {(each.kind, each.name) for gpu in gpus if (each := self.safe_shares.bounded_by.get(gpu))}
+        reason = self.safe_shares.reason(gpus)
+        if group in controls.budgets_watts and ("group", group) in bounds:
+            return f"{reason}, under the budget of {controls.budgets_watts[group]:g} W that an operator set"
+        if any(("circuit", circuit) in bounds for circuit in controls.tightened_watts):
+            return f"{reason}, since its meter shows more load than the inventory explains"
+        return reason
+
+    def mode_of(self, name: str) -> str:
+        """A node in no group is static."""
+        group = self.site.groups.get(self.whole_site.nodes[name].group or "")
+        return group.mode if group else "static"
 
 
 @dataclass(frozen=True)
@@ -70,6 +137,8 @@ class Fleet:
     members: Mapping[str, Membership] = field(default_factory=dict)
     # Nodes that may hold a share from a register that was lost, and have not reported since.
     unaccounted: frozenset[str] = frozenset()
+    # No lease from this register was ever higher. The next controller to start must allow for one.
+    highest_lease_watts: int = 0
 
     @cached_property
     def pinned_watts(self) -> dict[GpuId, int]:
@@ -78,6 +147,7 @@ class Fleet:
             GpuId(name, number): math.ceil(account.counted_watts[number])
             for name, account in self.accounts.items()
             for number in account.stuck
+            if name not in self.layout.shed.idle
         }
         return {gpu: watts for gpu, watts in held.items() if watts > self.layout.safe_shares.watts[gpu]}
 
@@ -88,14 +158,14 @@ class Fleet:
         if not self.pinned_watts:
             return safe_watts
         ranges = {
-            gpu: Range(each.floor_watts, safe_watts[gpu])
-            for gpu, each in profile_ranges(self.layout.whole_site).items()
+            gpu: Range(each.floor_watts, safe_watts[gpu]) for gpu, each in self.layout.ranges.items()
         } | {gpu: Range(watts, watts) for gpu, watts in self.pinned_watts.items()}
         lowered_watts = fair_shares(self.layout.constraints, ranges).watts
         return {gpu: min(watts, safe_watts[gpu]) for gpu, watts in lowered_watts.items()}
 
     def target_of(self, name: str) -> tuple[int, ...]:
-        return tuple(self.target_watts[gpu] for gpu in self.layout.gpus[name])
+        floor_watts = self.layout.whole_site.nodes[name].profile.power_floor_watts
+        return tuple(max(self.target_watts[gpu], floor_watts) for gpu in self.layout.gpus[name])
 
     @cached_property
     def reserved_watts(self) -> dict[GpuId, float]:
@@ -103,8 +173,10 @@ class Fleet:
         reserved: dict[GpuId, float] = dict(self.target_watts)
         for name, node in self.layout.whole_site.nodes.items():
             unknown_watts = node.profile.power_limit_watts if name in self.unaccounted else 0
+            account = self.accounts.get(name)
+            works = account and not (account.idle and name in self.layout.shed.idle)
             for gpu in self.layout.gpus[name]:
-                counted_watts = self.accounts[name].counted_watts[gpu.number] if name in self.accounts else 0
+                counted_watts = account.counted_watts[gpu.number] if account and works else 0
                 reserved[gpu] = max(reserved[gpu], counted_watts, unknown_watts)
         return reserved
 

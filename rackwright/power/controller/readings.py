@@ -1,6 +1,6 @@
 """What a node's report says about the power that each of its GPU numbers may draw. No I/O."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from rackwright.power.messages import Report
 
@@ -33,3 +33,9 @@ def held_watts(report: Report, earlier_watts: Sequence[float]) -> list[float]:
         return now_watts if is_read else max(now_watts, earlier_watts[number])
 
     return [held(number) for number in range(len(earlier_watts))]
+
+
+def what_counts(report: Report) -> Hashable:
+    """Two reports that agree in this have the same effect on an account."""
+    cards = [(card.number, card.lasting_limit_watts, card.max_watts) for card in report.cards or ()]
+    return report.share, report.cards is None, tuple(cards), report.unanswered, report.workloads

@@ -26,6 +26,7 @@ _ROWS: dict[str, TypeAdapter[Any]] = {
     "epoch": TypeAdapter(int),
     "layout": TypeAdapter(Layout),
     "unaccounted": TypeAdapter(frozenset[str]),
+    "highest_lease_watts": TypeAdapter(int),
 }
 _TABLES: dict[str, TypeAdapter[Any]] = {"accounts": TypeAdapter(Account), "members": TypeAdapter(Membership)}
 
@@ -56,6 +57,7 @@ class Register:
         rows = self._rows("fleet")
         if not rows:
             return None
+        rows.setdefault("highest_lease_watts", "0")
         fields = {name: kind.validate_json(rows.get(name, "")) for name, kind in _ROWS.items()}
         for table, kind in _TABLES.items():
             fields[table] = {name: kind.validate_json(text) for name, text in self._rows(table).items()}
@@ -78,7 +80,7 @@ class Register:
         for name in old.keys() - new.keys():
             self._database.execute(f"DELETE FROM {table} WHERE name = ?", [name])
         for name, value in new.items():
-            if value != old.get(name):
+            if value is not old.get(name) and value != old.get(name):
                 self._put(table, name, kind.dump_json(value))
 
     def _put(self, table: str, name: str, json: bytes) -> None:

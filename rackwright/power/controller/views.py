@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from rackwright.power.controller.clearance import FRESH_SECONDS, judge_clearance
+from rackwright.power.controller.clearance import judge_clearance
 from rackwright.power.controller.fleet import Fleet, Layout
 from rackwright.power.messages import Report
+from rackwright.power.timing import FRESH_SECONDS
 from rackwright.site.summary import watts_text
 
 _READINGS = ("limit_watts", "draw_watts", "ceiling_watts")

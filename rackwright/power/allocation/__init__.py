@@ -1,0 +1,1 @@
+"""Who should get the spare watts. Safety does not rest on it: the ledger checks every plan."""

@@ -1,0 +1,51 @@
+"""Following an emergency's stops through, and starting the work again one node at a time. No I/O."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+from rackwright.power.controller.controls import Controls
+from rackwright.power.controller.fleet import Fleet
+from rackwright.power.controller.shedding import least_important_first
+from rackwright.power.messages import Report
+
+FreshReport = Callable[[str], Report | None]
+
+
+def with_unstoppable(fleet: Fleet, fresh_report: FreshReport) -> Controls:
+    """Stopping a node that is silent, or whose work outlasts the stop, saves nothing: another has to stop."""
+    controls = fleet.layout.controls
+    unstoppable = set()
+    for name in fleet.layout.shed.stopped & fleet.accounts.keys():
+        report = fresh_report(name)
+        failed = name in controls.unstoppable or report is None or report.workloads == "unstoppable"
+        if failed and not fleet.accounts[name].idle:
+            unstoppable.add(name)
+    return replace(controls, unstoppable=frozenset(unstoppable))
+
+
+class Restarts:
+    def __init__(self) -> None:
+        self._last_start_seconds: dict[str | None, float] = {}
+
+    def with_next(self, fleet: Fleet, fresh_report: FreshReport, now_seconds: float) -> Controls:
+        """Takes off the queue the most important node of each group whose turn it is."""
+        layout, controls = fleet.layout, fleet.layout.controls
+        site = layout.whole_site
+        waiting = controls.awaiting_restart - layout.shed.stopped
+        for group in {site.nodes[name].group for name in waiting}:
+            names = [name for name in reversed(least_important_first(site, group)) if fresh_report(name)]
+            if any(_is_about_to_start(fleet, name) for name in names):
+                self._last_start_seconds[group] = now_seconds
+                continue
+            stagger_seconds = site.groups[group].restart_stagger_seconds if group else 0
+            first = next((name for name in names if name in waiting), None)
+            if first and now_seconds - self._last_start_seconds.get(group, -math.inf) >= stagger_seconds:
+                self._last_start_seconds[group] = now_seconds
+                controls = replace(controls, awaiting_restart=controls.awaiting_restart - {first})
+        return controls
+
+
+def _is_about_to_start(fleet: Fleet, name: str) -> bool:
+    account = fleet.accounts.get(name)
+    return bool(account and account.share.stop and not fleet.layout.terms[name]["stop"])
