@@ -19,6 +19,7 @@ from rackwright.power.controller.readings import what_counts
 from rackwright.power.controller.steering import Hour, Probe, Steering
 from rackwright.power.messages import Grant, Order, Report
 from rackwright.power.timing import FRESH_SECONDS, uptime_seconds
+from rackwright.site.constraints import Constraint
 from rackwright.site.problems import listing
 from rackwright.site.summary import watts_text
 
@@ -145,6 +146,12 @@ class Controller:
         return (
             judge_clearance(self.fleet, name, self.fresh_report(name), in_the_way(name)) for name in names
         )
+
+    def pending(self) -> list[Constraint]:
+        """Those that the limits may still exceed: a cut that is not confirmed, or a card out of hand."""
+        ledger, limit_watts = self.ledger, self.hour().limit_watts
+        over = ledger.grid.overloaded(ledger.possible_watts(self.clocks.seconds()), limit_watts)
+        return [each for each, is_over in zip(ledger.grid.constraints, over.tolist(), strict=True) if is_over]
 
     def reason(self, name: str, number: int) -> str:
         """Why the GPU holds what it was last told. A phrase that can follow "because"."""

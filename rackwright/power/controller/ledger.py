@@ -141,13 +141,14 @@ class Ledger:
 
     def counted_watts(self, now_seconds: float) -> Floats:
         """The most that each GPU may hold at any time from now until a lease sent now has ended."""
-        lent_watts = np.where(self._loan_outlasts_a_lease(now_seconds), self._kept_watts, np.inf)
-        beyond_watts = np.maximum(self._leased_watts, self._excess_watts)
-        counted_watts: Floats = np.maximum(np.minimum(self.reserved_watts, lent_watts), beyond_watts)
-        return counted_watts
+        return self.possible_watts(now_seconds + LEASE_SPAN_SECONDS)
 
-    def _loan_outlasts_a_lease(self, now_seconds: float) -> Flags:
-        return self._loan_ends_at >= now_seconds + LEASE_SPAN_SECONDS
+    def possible_watts(self, until_seconds: float) -> Floats:
+        """The most that each GPU may hold at any time from now until then."""
+        lent_watts = np.where(self._loan_ends_at >= until_seconds, self._kept_watts, np.inf)
+        beyond_watts = np.maximum(self._leased_watts, self._excess_watts)
+        possible_watts: Floats = np.maximum(np.minimum(self.reserved_watts, lent_watts), beyond_watts)
+        return possible_watts
 
     def borrowing(self) -> Flags:
         return np.maximum(self._leased_watts, self._excess_watts) > self.reserved_watts
