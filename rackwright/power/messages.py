@@ -120,6 +120,7 @@ class Report(Message):
     asker: Asker | None = None  # None from a command that ends at once, and so can hold no grant
     receipt: Receipt | None = None  # of the grant that the cards were set to
     workloads: Workloads = "allowed"
+    repairs: Counter = 0  # limits that were found changed and put back, since the agent started
     wants_full_power: bool = False  # qualification asks for the profile's limit on every card
 
     @model_validator(mode="after")

@@ -3,11 +3,15 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
+from itertools import islice
 
 from rackwright.power.controller.fleet import Fleet
 from rackwright.power.messages import Report
 from rackwright.power.timing import FRESH_SECONDS
 from rackwright.site.problems import listing
+
+# Of each constraint. Naming all of a large group for each of its nodes would take quadratic time.
+_MAX_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -29,17 +33,15 @@ def judge_clearance(
     overloaded = [each for each in constraints if each in fleet.overloaded]
     # A node that is about to be raised waits too, or its limits would change under its burn.
     awaits_raise = account is not None and account.share.limits_watts != target_watts
-    waiting_for = {
-        node
-        for each in (constraints if awaits_raise else overloaded)
-        for node in fleet.lowering.get(each, ())
-    }
+    waiting_for: set[str] = set()
+    for each in constraints if awaits_raise else overloaded:
+        waiting_for.update(islice(fleet.lowering.get(each, ()), _MAX_NAMED))
     for full in overloaded:
         if full not in fleet.lowering:
             # Everyone has done as told and it is not enough: stuck cards and departed nodes are why.
             waiting_for |= {gpu.node for gpu in fleet.pinned_watts if gpu in full.weights}
             waiting_for |= full.nodes & fleet.layout.departed.keys()
-    waiting_for.update(borrowers_in_the_way)
+    waiting_for.update(islice(borrowers_in_the_way, _MAX_NAMED))
     waiting_for.discard(name)
 
     problem = own_problem(fleet, name, fresh_report)
