@@ -181,6 +181,13 @@ class Gpu:
             _describe_process(pid, used_bytes[pid], compute=pid in computing) for pid in sorted(used_bytes)
         ]
 
+    def compute_pids(self) -> set[int]:
+        return {each.pid for each in self._read("processes", pynvml.nvmlDeviceGetComputeRunningProcesses)}
+
+    def utilization_percent(self) -> int:
+        """The share of time in which a kernel ran, over the card's last sample of up to a second."""
+        return int(self._read("utilization", pynvml.nvmlDeviceGetUtilizationRates).gpu)
+
     def vbios_version(self) -> str:
         return str(self._read("VBIOS version", pynvml.nvmlDeviceGetVbiosVersion))
 
@@ -200,6 +207,14 @@ class Gpu:
 
     def sm_clock_mhz(self) -> int:
         return int(self._read("SM clock", pynvml.nvmlDeviceGetClockInfo, pynvml.NVML_CLOCK_SM))
+
+    def lock_sm_clock(self, highest_mhz: int) -> None:
+        """Needs root. The card still slows down when idle. NVML has no call that reads the lock back."""
+        doing = f"hold the clock of GPU {self.bus_id} to {highest_mhz} MHz"
+        _call(doing, pynvml.nvmlDeviceSetGpuLockedClocks, self._handle, 0, highest_mhz)
+
+    def release_sm_clock(self) -> None:
+        _call(f"release the clock of GPU {self.bus_id}", pynvml.nvmlDeviceResetGpuLockedClocks, self._handle)
 
     def fan_percent(self) -> int:
         return int(self._read("fan speed", pynvml.nvmlDeviceGetFanSpeed))

@@ -1,12 +1,11 @@
 """Cards and a disk in memory, under the real agent."""
 
-from concurrent.futures import Future
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from qual.hardware.nvml import ErrorKind, NvmlError
-from rackwright.power.agent.calls import Calls, settle
+from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.keeper import Keeper
 from rackwright.power.agent.session import Session
 from rackwright.power.messages import Share
@@ -14,6 +13,12 @@ from rackwright.power.messages import Share
 
 def share(*limits_watts, epoch=1, version=1):
     return Share(epoch=epoch, version=version, limits_watts=limits_watts)
+
+
+def _supported(reading):
+    if reading is None:
+        raise NvmlError(ErrorKind.not_supported, "ask the card")
+    return reading
 
 
 @dataclass
@@ -26,6 +31,17 @@ class FakeCard:
     persistence: bool = True
     name: str = "fake"
     open_error: NvmlError | None = None
+    # None is a reading that the card does not support.
+    draw_watts: float | None = None
+    utilization: int | None = None
+    reasons: int | None = 0
+    pids: set | None = field(default_factory=set)
+    locked_mhz: int | None = None
+    locks_clock: bool = True
+
+    @property
+    def uuid(self):
+        return f"GPU-{self.bus_id}"
 
     def power_limit_watts(self):
         if not self.readable:
@@ -42,8 +58,26 @@ class FakeCard:
         if not self.ignores_limit:
             self.limit_watts = watts
 
-    def power_draw_watts(self):
-        raise NvmlError(ErrorKind.not_supported, "read the draw")
+    def instant_draw_watts(self):
+        return _supported(self.draw_watts)
+
+    def utilization_percent(self):
+        return _supported(self.utilization)
+
+    def clock_event_reasons(self):
+        return _supported(self.reasons)
+
+    def compute_pids(self):
+        return _supported(self.pids)
+
+    def sm_clock_mhz(self):
+        return min(2500, self.locked_mhz or 2500)
+
+    def lock_sm_clock(self, highest_mhz):
+        self.locked_mhz = _supported(highest_mhz if self.locks_clock else None)
+
+    def release_sm_clock(self):
+        self.locked_mhz = None
 
     def persistence_enabled(self):
         return self.persistence
@@ -54,7 +88,7 @@ class MemoryStore:
 
     def __init__(self):
         self.stored, self.bus_ids, self.full = None, [], False
-        self.lent = None
+        self.lent, self.clocks = None, {}
 
     def locked(self):
         return nullcontext()
@@ -75,6 +109,12 @@ class MemoryStore:
             raise OSError(28, "No space left on device")
         self.lent = new
 
+    def locked_clocks(self):
+        return self.clocks
+
+    def save_locked_clocks(self, ceilings_mhz):
+        self.clocks = dict(ceilings_mhz)
+
     def binding(self):
         return self.bus_ids
 
@@ -85,9 +125,9 @@ class MemoryStore:
 class CallsInTurn(Calls):
     """No threads, which keeps long simulations quick."""
 
-    def _start(self, job):
-        settle(call := Future(), job)
-        return call
+    def _run(self, calls, patience_seconds):
+        for call in calls:
+            call.run()
 
 
 class FakeNode:

@@ -3,25 +3,36 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 from qual.hardware.nvml import NvmlError
 from rackwright.power.agent.decisions import Aims, Assignment, limits_within
+from rackwright.power.agent.pressing import is_pressing, may_press
 from rackwright.power.messages import MAX_CARD_WATTS, CardReport
 
 # The enforced limit may follow the requested one a moment later.
 _SETTLE_PAUSES_SECONDS = (0.02, 0.05, 0.1)
+_MAX_REASONS = 2**63 - 1
+
+_Number = TypeVar("_Number", int, float)
 
 
 class Card(Protocol):
     bus_id: str
     name: str
+    uuid: str
 
     def power_limit_watts(self) -> float: ...
     def enforced_limit_watts(self) -> float: ...
     def limit_range_watts(self) -> tuple[float, float]: ...
     def set_power_limit(self, watts: float) -> None: ...
-    def power_draw_watts(self) -> float: ...
+    def instant_draw_watts(self) -> float: ...
+    def utilization_percent(self) -> int: ...
+    def clock_event_reasons(self) -> int: ...
+    def compute_pids(self) -> set[int]: ...
+    def sm_clock_mhz(self) -> int: ...
+    def lock_sm_clock(self, highest_mhz: int) -> None: ...
+    def release_sm_clock(self) -> None: ...
     def persistence_enabled(self) -> bool: ...
 
 
@@ -54,12 +65,12 @@ def hold(card: Card, assignment: Assignment) -> Outcome:
             return Outcome(None, str(error))
         if assignment.watts is None:
             limit_watts = _read(card.power_limit_watts)
-            return Outcome(_report(card, assignment, limit_watts, None), str(error), limit_watts)
+            return Outcome(_report(card, assignment, limit_watts), str(error), limit_watts)
         # Without a range, the share is still worth trying: reading back decides. A ceiling is not.
         granted_watts = assignment.granted_watts or assignment.watts
         return _set_and_read(card, assignment, Aims(assignment.watts, granted_watts, granted_watts), None)
     aims = limits_within(assignment, lowest_watts, highest_watts)
-    outcome = _set_and_read(card, assignment, aims, highest_watts)
+    outcome = _set_and_read(card, assignment, aims, (lowest_watts, highest_watts))
     # For a card with no number the cure is another, and `decisions.assign` gives it.
     if assignment.number is not None and (assignment.watts or 0) < lowest_watts and not outcome.problem:
         problem = (
@@ -77,7 +88,9 @@ def unread(card: Card, assignment: Assignment) -> CardReport:
     )
 
 
-def _set_and_read(card: Card, assignment: Assignment, aims: Aims, highest_watts: float | None) -> Outcome:
+def _set_and_read(
+    card: Card, assignment: Assignment, aims: Aims, range_watts: tuple[float, float] | None
+) -> Outcome:
     watts = aims.now_watts
     before_watts = limit_watts = _limit_watts(card)
     problem = None
@@ -101,13 +114,7 @@ def _set_and_read(card: Card, assignment: Assignment, aims: Aims, highest_watts:
             f"GPU {card.bus_id} has persistence mode off, so it loses its limit whenever nothing has it "
             "open. Start nvidia-persistenced."
         )
-    aimed_at = {
-        "share_watts": aims.share_watts,
-        "granted_watts": aims.granted_watts,
-        "ceiling_watts": watts if watts < aims.granted_watts else None,
-    }
-    report = _report(card, assignment, limit_watts, highest_watts).model_copy(update=aimed_at)
-    return Outcome(report, problem, before_watts)
+    return Outcome(_report(card, assignment, limit_watts, range_watts, aims), problem, before_watts)
 
 
 def _forgets_its_limit(card: Card) -> bool:
@@ -123,25 +130,52 @@ def _limit_watts(card: Card) -> float | None:
     return requested_watts and max(requested_watts, _read(card.enforced_limit_watts) or 0)
 
 
-def _read(reading: Callable[[], float]) -> float | None:
+def presses(card: Card, limit_watts: float | None) -> bool:
+    """One call to the driver, for a card that does not show the flag."""
+    reasons = _read(card.clock_event_reasons, _MAX_REASONS)
+    return may_press(reasons) and is_pressing(
+        reasons, _read(card.utilization_percent, 100), _read(card.instant_draw_watts), limit_watts
+    )
+
+
+def _read(reading: Callable[[], _Number], highest: int = MAX_CARD_WATTS) -> _Number | None:
     try:
-        watts = reading()
+        value = reading()
     except NvmlError:
         return None
-    return watts if 0 <= watts <= MAX_CARD_WATTS else None
+    return value if 0 <= value <= highest else None
 
 
 def _report(
-    card: Card, assignment: Assignment, limit_watts: float | None, highest_watts: float | None
+    card: Card,
+    assignment: Assignment,
+    limit_watts: float | None,
+    range_watts: tuple[float, float] | None = None,
+    aims: Aims | None = None,
 ) -> CardReport:
+    reasons = _read(card.clock_event_reasons, _MAX_REASONS)
+    utilization_percent = _read(card.utilization_percent, 100)
+    draw_watts = _read(card.instant_draw_watts)
     return CardReport(
         number=assignment.number,
         bus_id=card.bus_id,
         name=card.name,
         limit_watts=limit_watts,
-        max_watts=highest_watts and min(highest_watts, MAX_CARD_WATTS),
-        draw_watts=_read(card.power_draw_watts),
+        min_watts=_reportable(range_watts[0]) if range_watts else None,
+        max_watts=_reportable(range_watts[1]) if range_watts else None,
+        draw_watts=draw_watts,
+        utilization_percent=utilization_percent,
+        reasons=reasons,
+        pressing=is_pressing(reasons, utilization_percent, draw_watts, limit_watts),
+        share_watts=_reportable(aims.share_watts) if aims else None,
+        granted_watts=_reportable(aims.granted_watts) if aims else None,
+        ceiling_watts=_reportable(aims.now_watts) if aims and aims.now_watts < aims.granted_watts else None,
     )
+
+
+def _reportable(watts: float) -> float:
+    """A card may give an absurd range, and must not spoil the report of the others."""
+    return min(watts, MAX_CARD_WATTS)
 
 
 def _text(watts: float | None) -> str:

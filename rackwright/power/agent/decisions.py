@@ -1,14 +1,12 @@
 """What the agent decides. No I/O."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from rackwright.power.messages import Share
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(NamedTuple):
     """A card's number and limit. With no limit, the card goes to the lowest that it allows."""
 
     number: int | None
@@ -39,13 +37,10 @@ def limits_within(assignment: Assignment, lowest_watts: float, highest_watts: fl
 def under_grant(assignments: Mapping[str, Assignment], limits_watts: Sequence[int]) -> dict[str, Assignment]:
     """A card with no number may be any of them, so it gets no more than the lowest."""
     return {
-        bus_id: replace(
-            each,
-            granted_watts=min(each.watts or 0, *limits_watts)
-            if each.number is None
-            else limits_watts[each.number],
+        bus_id: Assignment(
+            number, watts, min(watts or 0, *limits_watts) if number is None else limits_watts[number]
         )
-        for bus_id, each in assignments.items()
+        for bus_id, (number, watts, _, _) in assignments.items()
     }
 
 
@@ -53,7 +48,7 @@ def under_ceilings(
     assignments: Mapping[str, Assignment], ceilings_watts: Mapping[str, int]
 ) -> dict[str, Assignment]:
     return {
-        bus_id: replace(each, ceiling_watts=ceilings_watts.get(bus_id))
+        bus_id: each._replace(ceiling_watts=ceilings_watts[bus_id]) if bus_id in ceilings_watts else each
         for bus_id, each in assignments.items()
     }
 
