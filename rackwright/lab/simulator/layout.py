@@ -5,7 +5,7 @@ from ctypes import Structure, c_char, c_double, c_int32, c_uint8, c_uint32, c_ui
 from enum import IntEnum, IntFlag
 from typing import Any
 
-MAGIC = b"rackwright-gpu2"
+MAGIC = b"rackwright-gpu3"
 MAX_GPUS = 8
 MAX_PROCESSES = 64
 MAX_CURVE_POINTS = 8
@@ -36,6 +36,8 @@ class Unsupported(IntFlag):
     ECC = 8
     REMAPPED_ROWS = 16
     THERMAL_MARGIN = 32
+    LOCKED_CLOCKS = 64
+    REASONS = 128
 
 
 class Remap(IntEnum):
@@ -125,6 +127,8 @@ class Gpu(Structure):
         ("faults", Faults),
         ("limit_milliwatts", c_uint32),
         ("persistence", c_int32),
+        ("locked_mhz", c_uint32),  # the top of the SM clock; 0 for no lock
+        ("steady_watts", c_double),  # what a load that needs no process would draw; 0 for none
         ("updated_at", c_double),  # 0 until first used, so that a boot image is valid at any time
         ("load", c_int32),  # the Activity that lasts until loaded_until
         ("load_slot", c_int32),  # of the process that gave it

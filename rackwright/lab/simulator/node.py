@@ -88,7 +88,7 @@ class Faults(_Section):
     xid_before: Xids = []
     ignores_limit: bool = False
     limit_has_no_effect: bool = False
-    unsupported: list[Literal["power", "energy", "fan", "ecc"]] = []
+    unsupported: list[Literal["power", "energy", "fan", "ecc", "locked_clocks", "reasons"]] = []
 
     @property
     def works_for_seconds(self) -> float:

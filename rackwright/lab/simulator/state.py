@@ -5,6 +5,7 @@ import fcntl
 import math
 import os
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +17,7 @@ MIB = 1 << 20
 CONTEXT_MIB = 384
 # No two healthy cards are quite as fast as each other.
 SPEED_SPREAD = 0.004
+_FLOCK = struct.Struct("hhqqi4x")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class GpuState:
     highest_context_limit_watts: float | None
     rises: int  # from no load to GEMM
     rose_at: tuple[float, ...]  # the latest of them, oldest first, on the clock of time.monotonic
+    locked_mhz: int | None
 
 
 def boot_image(
@@ -91,10 +94,28 @@ def read_gpus(path: Path) -> list[GpuState]:
     return [_gpu_state(gpu, driver_in_use) for gpu in node.gpus[: node.gpu_count]]
 
 
+def set_load(path: Path, numbers: Iterable[int], watts: float = math.inf) -> None:
+    """Make these cards want `watts`, by default all that they can use, until it is set to 0.
+
+    It takes no process and no CPU. Like `read_gpus`, it is not for a process with a CUDA context.
+    """
+    numbers, count = list(numbers), len(read_gpus(path))
+    if not watts >= 0 or any(not 0 <= number < count for number in numbers):
+        raise ValueError(f"{path} has cards 0 to {count - 1}, and a load is 0 W or more")
+    with path.open("r+b") as file:
+        for number in numbers:
+            fcntl.fcntl(file, fcntl.F_OFD_SETLKW, _write_lock(layout.FIRST_GPU_LOCK + number))
+            card_offset = layout.Node.gpus.offset + number * ctypes.sizeof(layout.Gpu)
+            os.pwrite(file.fileno(), struct.pack("d", watts), card_offset + layout.Gpu.steady_watts.offset)
+
+
+def _write_lock(offset: int) -> bytes:
+    return _FLOCK.pack(fcntl.F_WRLCK, os.SEEK_SET, offset, 1, 0)
+
+
 def _has_client(descriptor: int) -> bool:
-    flock = struct.Struct("hhqqi4x")
-    wanted = flock.pack(fcntl.F_WRLCK, os.SEEK_SET, layout.CLIENT_LOCK, 1, 0)
-    return bool(flock.unpack(fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, wanted))[0] != fcntl.F_UNLCK)
+    holder = fcntl.fcntl(descriptor, fcntl.F_OFD_GETLK, _write_lock(layout.CLIENT_LOCK))
+    return bool(_FLOCK.unpack(holder)[0] != fcntl.F_UNLCK)
 
 
 def _gpu_state(gpu: layout.Gpu, driver_in_use: bool) -> GpuState:
@@ -109,6 +130,7 @@ def _gpu_state(gpu: layout.Gpu, driver_in_use: bool) -> GpuState:
         highest_context_limit_watts=gpu.highest_context_limit_milliwatts / 1000 or None,
         rises=gpu.rises,
         rose_at=tuple(sorted(gpu.rose_at[: gpu.rises])),
+        locked_mhz=(gpu.locked_mhz or None) if driver_in_use or gpu.persistence else None,
     )
 
 

@@ -90,6 +90,7 @@ static void forget_unheld_settings(void) {
         gpu_lock(gpu);
         if (!gpu->persistence && lock_holder(CLIENT_LOCK).l_type == F_UNLCK) {
             gpu->limit_milliwatts = gpu->card.default_limit_milliwatts;
+            gpu->locked_mhz = 0;
             gpu->energy_joules = 0;
         }
         gpu_unlock(gpu);

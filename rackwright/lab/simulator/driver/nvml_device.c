@@ -178,6 +178,26 @@ nvmlReturn_t nvmlDeviceSetPowerManagementLimit(nvmlDevice_t device, unsigned int
     return NVML_SUCCESS;
 }
 
+static nvmlReturn_t lock_clock(Gpu *live, unsigned int mhz) {
+    if (!supports(live, UNSUPPORTED_LOCKED_CLOCKS)) return NVML_ERROR_NOT_SUPPORTED;
+    if (!may_change_settings()) return NVML_ERROR_NO_PERMISSION;
+    gpu_lock(live);
+    live->locked_mhz = mhz;
+    gpu_unlock(live);
+    return NVML_SUCCESS;
+}
+
+/* Only the top of the range has an effect. */
+nvmlReturn_t nvmlDeviceSetGpuLockedClocks(nvmlDevice_t device, unsigned int min_mhz, unsigned int max_mhz) {
+    QUERY(device, min_mhz <= max_mhz && max_mhz < NVML_CLOCK_LIMIT_ID_RANGE_START);
+    return lock_clock((Gpu *)device, max_mhz < gpu.card.sm_mhz.idle ? gpu.card.sm_mhz.idle : max_mhz);
+}
+
+nvmlReturn_t nvmlDeviceResetGpuLockedClocks(nvmlDevice_t device) {
+    QUERY(device, true);
+    return lock_clock((Gpu *)device, 0);
+}
+
 nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t device, nvmlMemory_v2_t *memory) {
     QUERY(device, memory);
     if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;

@@ -25,8 +25,10 @@ GETTER(nvmlDeviceGetPowerManagementLimit, unsigned int, true, gpu.limit_milliwat
 GETTER(nvmlDeviceGetEnforcedPowerLimit, unsigned int, true, gpu.limit_milliwatts)
 GETTER(nvmlDeviceGetPowerManagementDefaultLimit, unsigned int, true, gpu.card.default_limit_milliwatts)
 GETTER(nvmlDeviceGetFanSpeed, unsigned int, supports(&gpu, UNSUPPORTED_FAN), fan_percent(&gpu))
-GETTER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long, true, clock_event_reasons(&gpu))
-GETTER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, true, clock_event_reasons(&gpu))
+GETTER(nvmlDeviceGetCurrentClocksEventReasons, unsigned long long, supports(&gpu, UNSUPPORTED_REASONS),
+       clock_event_reasons(&gpu))
+GETTER(nvmlDeviceGetCurrentClocksThrottleReasons, unsigned long long, supports(&gpu, UNSUPPORTED_REASONS),
+       clock_event_reasons(&gpu))
 GETTER(nvmlDeviceGetPerformanceState, nvmlPstates_t, true,
        is_idle(&gpu) ? gpu.card.idle_performance_state : gpu.card.loaded_performance_state)
 GETTER(nvmlDeviceGetCurrPcieLinkGeneration, unsigned int, true,
@@ -87,6 +89,7 @@ nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t device, nvmlClockType_t type, u
     Clock clock = type == NVML_CLOCK_MEM ? gpu.card.memory_mhz : gpu.card.sm_mhz;
     double share = type != NVML_CLOCK_MEM && point.activity >= COPYING ? point.speed : 1;
     *mhz = point.activity == IDLE ? clock.idle : clock.loaded * share;
+    if (type != NVML_CLOCK_MEM && gpu.locked_mhz && *mhz > gpu.locked_mhz) *mhz = gpu.locked_mhz;
     return NVML_SUCCESS;
 }
 

@@ -33,6 +33,25 @@ static double speed_at(const Card *card, double watts) {
     return low_speed;
 }
 
+/* The draw at which GEMM runs as fast as a locked clock lets it. */
+static double locked_watts(const Gpu *gpu) {
+    const Card *card = &gpu->card;
+    if (!gpu->locked_mhz) return INFINITY;
+    double speed = (double)gpu->locked_mhz / card->sm_mhz.loaded, low_watts = 0, low_speed = 0;
+    for (int i = 0; i < card->curve_points; i++) {
+        double high_watts = card->curve_watts[i], high_speed = card->curve_speed[i];
+        if (speed <= high_speed)
+            return low_watts + (high_watts - low_watts) * (speed - low_speed) / (high_speed - low_speed);
+        low_watts = high_watts;
+        low_speed = high_speed;
+    }
+    return INFINITY;
+}
+
+static bool has_steady_load(const Gpu *gpu) {
+    return gpu->steady_watts > 0 && !gpu_is_lost(gpu) && !gpu_is_hung(gpu);
+}
+
 static double copy_speed_at(const Card *card, double watts) {
     return fmin(1, watts / (COPY_KNEE * card->copy_watts));
 }
@@ -42,6 +61,11 @@ OperatingPoint operating_point(const Gpu *gpu) {
     double now = gpu->updated_at;
     Activity activity = now < gpu->loaded_until ? (Activity)gpu->load : now < gpu->awake_until ? AWAKE : IDLE;
     double demand = demand_watts(card, activity);
+    if (activity < COPYING && has_steady_load(gpu)) {
+        activity = COMPUTING;
+        demand = fmax(demand, fmin(gpu->steady_watts, demand_watts(card, COMPUTING)));
+    }
+    if (activity == COMPUTING) demand = fmin(demand, locked_watts(gpu));
     double allowed = fmin(demand, effective_limit_milliwatts(gpu) / 1000.0);
     double coolable = (card->max_operating_celsius - AMBIENT_CELSIUS) / card->celsius_per_watt;
     bool too_hot = gpu->celsius >= card->max_operating_celsius && allowed > coolable;
@@ -65,7 +89,8 @@ static void advance_one_stretch(Gpu *gpu, double until) {
     bool is_loaded = point.activity >= COPYING;
     double works_for_seconds = fmin(gpu->faults.lost_after_seconds, gpu->faults.hang_after_seconds);
     double fails_at = is_loaded ? gpu->updated_at + (works_for_seconds - gpu->load_seconds) : INFINITY;
-    if (is_loaded) until = fmin(until, fmin(gpu->loaded_until, fails_at));
+    until = fmin(until, fails_at);
+    if (gpu->updated_at < gpu->loaded_until) until = fmin(until, gpu->loaded_until);
     if (point.activity == AWAKE) until = fmin(until, gpu->awake_until);
 
     double ceiling = gpu->card.max_operating_celsius;
