@@ -1,0 +1,8 @@
+"""The fleet as operators read it. A reading that is missing or stale is None, never zero."""
+
+from rackwright.power.controller.views.changes import describe_changes
+from rackwright.power.controller.views.cuts import pending_cut
+from rackwright.power.controller.views.overview import status
+from rackwright.power.controller.views.reasons import why
+
+__all__ = ["describe_changes", "pending_cut", "status", "why"]

@@ -1,0 +1,147 @@
+"""Circuits and groups: what each may carry, what is counted on it, and what it draws."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from rackwright.power.allocation.grid import Floats
+from rackwright.power.controller.controller import Controller
+from rackwright.power.controller.fleet import Layout
+from rackwright.power.controller.shedding import least_important_first
+from rackwright.power.controller.views.cuts import Cuts, as_json
+from rackwright.site.model import Site
+
+
+class Loads:
+    """`draw_watts` holds each GPU's draw, and NaN where that is not known."""
+
+    def __init__(
+        self, controller: Controller, cuts: Cuts, draw_watts: Floats, meters: Mapping[str, Any]
+    ) -> None:
+        self._controller, self._cuts, self._meters, self._draw_watts = controller, cuts, meters, draw_watts
+        self._layout, self._grid = controller.fleet.layout, controller.ledger.grid
+        self._most_draw_watts = np.where(np.isnan(draw_watts), cuts.gpu_watts, draw_watts)
+        self._model_watts = self._grid.load_watts(draw_watts)
+        self._most_model_watts = self._grid.load_watts(self._most_draw_watts)
+        self._index = {(each.kind, each.name): at for at, each in enumerate(self._grid.constraints)}
+
+    def circuits(self) -> dict[str, dict[str, Any]]:
+        """As at the breaker, where a meter reads: other loads are part of the figures. Parents come first."""
+        site, cuts = self._layout.site, self._cuts
+        tightened_watts = self._layout.controls.tightened_watts
+        unexplained_watts: dict[str, float] = defaultdict(float)
+        for name, watts in tightened_watts.items():
+            for above in site.path_to_source(name)[1:]:
+                unexplained_watts[above] += watts
+        circuits = {}
+        for name in _parents_first(site):
+            circuit, at = site.circuits[name], self._index["circuit", name]
+            meter = self._meters.get("circuits", {}).get(name, {})
+            other_watts, own_tightened_watts = circuit.other_load_watts, tightened_watts.get(name, 0)
+            explained_watts = other_watts - unexplained_watts[name]
+            limit_watts = circuit.limit_watts + other_watts
+            circuits[name] = {
+                "parent": circuit.parent,
+                "rating_watts": _rounded(limit_watts / circuit.derate),
+                **_figures(
+                    limit_watts,
+                    cuts.load_watts[at] + other_watts + own_tightened_watts,
+                    self._model_watts[at] + explained_watts,
+                    self._most_model_watts[at] + explained_watts,
+                ),
+                "metered": circuit.meter is not None,
+                "measured_watts": meter.get("measured_watts"),
+                "meter_problem": meter.get("problem"),
+                "other_load_watts": other_watts,
+                "tightened_watts": own_tightened_watts,
+                "pending_cut": as_json(cuts.of.get(self._grid.constraints[at])),
+            }
+        return circuits
+
+    def groups(self) -> dict[str, dict[str, Any]]:
+        return {name: self._group(name) for name in self._layout.site.groups}
+
+    def _group(self, name: str) -> dict[str, Any]:
+        fleet, layout = self._controller.fleet, self._layout
+        group, controls = layout.site.groups[name], layout.controls
+        names = [each for each, node in layout.whole_site.nodes.items() if node.group == name]
+        in_turn = least_important_first(layout.whole_site, name)[::-1] if controls.awaiting_restart else []
+        at, emergency = self._index.get(("group", name)), controls.emergencies.get(name)
+        limit_watts = None if at is None else float(self._cuts.limit_watts[at])
+        budget_watts = limit_watts and limit_watts / group.less_reserve_watts(1)
+        all_watts = (self._cuts.gpu_watts, self._draw_watts, self._most_draw_watts)
+        return {
+            "mode": group.mode,
+            "budget_watts": _rounded(budget_watts),
+            "budget_source": budget_watts and _budget_source(layout, name, budget_watts),
+            "reserve_percent": group.reserve_percent,
+            **_figures(limit_watts, *self._at_the_wall(names, all_watts)),
+            "pending_cut": as_json(self._cuts.of_group(name)),
+            "emergency": emergency and emergency.model_dump(),
+            "stopped": [each for each in names if each in layout.shed.stopped],
+            "power_off": [
+                each
+                for each in layout.shed.power_off
+                if each in fleet.accounts and layout.whole_site.nodes[each].group == name
+            ],
+            "restart_queue": [
+                each
+                for each in in_turn
+                if each in controls.awaiting_restart and each not in layout.shed.stopped
+            ],
+            "maintenance": [each for each in names if each in controls.maintenance],
+            "ups": self._meters.get("ups", {}).get(name),
+            "members": [
+                each for each in names if each in fleet.members and fleet.members[each].state == "enrolled"
+            ],
+        }
+
+    def _at_the_wall(self, names: list[str], all_watts: tuple[Floats, ...]) -> list[float]:
+        """A group with no budget is no constraint, so the grid has no sum for it."""
+        profiles = [node.profile for node in self._layout.whole_site.nodes.values()]
+        efficiency = np.array([each.supply_efficiency for each in profiles])
+        host_watts = np.array([each.host_watts for each in profiles])
+        own = np.unique(self._grid.node_of[self._grid.gpus_of(set(names))])
+        return [
+            float(((np.bincount(self._grid.node_of, watts) + host_watts) / efficiency)[own].sum())
+            for watts in all_watts
+        ]
+
+
+def _figures(
+    limit_watts: float | None, counted_watts: float, model_watts: float, most_model_watts: float
+) -> dict[str, float | None]:
+    return {
+        "limit_watts": _rounded(limit_watts),
+        "counted_watts": _rounded(counted_watts),
+        "headroom_watts": None if limit_watts is None else _rounded(limit_watts - counted_watts),
+        "model_watts": _rounded(model_watts),
+        "model_at_most_watts": _rounded(most_model_watts),
+    }
+
+
+def _budget_source(layout: Layout, name: str, budget_watts: float) -> str:
+    emergency = layout.controls.emergencies.get(name)
+    if emergency and math.isclose(emergency.budget_watts or 0, budget_watts):
+        return "emergency"
+    if name in layout.controls.budgets_watts:
+        return "operator"
+    usual = math.isclose(layout.site.groups[name].budget_watts or 0, budget_watts)
+    return "inventory" if usual else "schedule"
+
+
+def _parents_first(site: Site) -> Iterator[str]:
+    children = defaultdict(list)
+    for name, circuit in reversed(site.circuits.items()):
+        children[circuit.parent].append(name)
+    left = children[None]
+    while left:
+        yield (name := left.pop())
+        left += children[name]
+
+
+def _rounded(watts: float | None) -> float | None:
+    return None if watts is None or math.isnan(watts) else round(float(watts), 1) or 0.0  # never -0.0
