@@ -1,47 +1,89 @@
-"""Finding the controller, and the operator's credentials, from the inventory."""
+"""Finding the controller, and the operator's credentials, from the inventory.
 
-from collections.abc import Sequence
+Ansible takes longer to read an inventory than a budget cut takes to reach the cards. So the address is
+remembered beside the credentials, for a day or until a file of the inventory changes.
+"""
+
+import hashlib
+import json
+import sys
+import time
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from rackwright.errors import InputError
+from rackwright.errors import RackwrightError
 from rackwright.power import operator
 from rackwright.power.client import TlsConnection
-from rackwright.site.inventory import read_inventory
-from rackwright.site.places import HostVariables, place_of
-from rackwright.site.variables import CONTROL_GROUP, controller_variables, read_variable
+from rackwright.power.files import write_atomically
 
-_TIMEOUT_SECONDS = 10
-
-
-def connect_as_operator(sources: Sequence[str]) -> TlsConnection:
-    # The wiring is not validated: a mistake in it must not hide the running fleet.
-    inventory = read_inventory(sources)
-    controls = inventory.groups.get(CONTROL_GROUP, [])
-    if len(controls) != 1:
-        raise InputError(
-            f"{place_of(next(iter(inventory.hostvars.values())), ())}: group {CONTROL_GROUP} has "
-            f"{len(controls)} hosts. List the one that runs the power controller."
-        )
-    host, port = _address(inventory.hostvars, controls[0])
-    inventory_dir = inventory.hostvars[controls[0]].get("inventory_dir") or "."
-    credentials = operator.credentials(Path(inventory_dir) / operator.FOLDER_NAME)
-    return TlsConnection(host, port, credentials, _TIMEOUT_SECONDS)
+_MEMO_NAME = "controller.json"
+_MEMO_SECONDS = 24 * 3600
 
 
-def _address(hostvars: HostVariables, control: str) -> tuple[str, int]:
-    settings = controller_variables(hostvars, control)
-    if settings.power_controller_operator_url is None:
-        host = (
-            settings.power_controller_address or read_variable(hostvars, control, "ansible_host") or control
-        )
-        return str(host), settings.power_controller_port
-    with suppress(ValueError):
-        url = urlsplit(settings.power_controller_operator_url)
-        if url.scheme == "https" and url.hostname and " " not in url.hostname:
-            return url.hostname, url.port or settings.power_controller_port
-    raise InputError(
-        f"{place_of(hostvars[control], ['power_controller_operator_url'])}: "
-        "power_controller_operator_url is not a URL. Write it as https://HOST:PORT."
-    )
+def connect_as_operator(sources: Sequence[str], timeout_seconds: float = 10) -> TlsConnection:
+    paths = [Path(each).expanduser().absolute() for each in sources or _default_sources()]
+    stamp = _stamp(paths)
+    for path in paths:
+        folder = _folder_of(path) / operator.FOLDER_NAME
+        if address := _recall(folder, stamp):
+            return TlsConnection(*address, operator.credentials(folder), timeout_seconds)
+
+    from rackwright.cli.locate import locate_controller
+    from rackwright.power.certificates import renew_if_due
+
+    host, port, inventory_dir = locate_controller(sources)
+    folder = inventory_dir / operator.FOLDER_NAME
+    connection = TlsConnection(host, port, operator.credentials(folder), timeout_seconds)
+    try:
+        renew_if_due(operator.credentials(folder), connection)
+    except (RackwrightError, OSError) as error:
+        # The certificate may still work, and the command may be urgent.
+        print(f"Warning: {folder}: the certificate is due, and was not renewed. {error}", file=sys.stderr)
+        return connection
+    memo = {"format": 1, "stamp": stamp, "at": time.time(), "host": host, "port": port}
+    with suppress(OSError):
+        write_atomically(folder / _MEMO_NAME, json.dumps(memo) + "\n")
+    return connection
+
+
+def _default_sources() -> list[str]:
+    from ansible import constants
+
+    return list(constants.DEFAULT_HOST_LIST)
+
+
+def _folder_of(source: Path) -> Path:
+    return source if source.is_dir() else source.parent
+
+
+def _recall(folder: Path, stamp: str | None) -> tuple[str, int] | None:
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        memo = json.loads((folder / _MEMO_NAME).read_bytes())
+        if stamp and memo["stamp"] == stamp and 0 <= time.time() - memo["at"] < _MEMO_SECONDS:
+            return str(memo["host"]), int(memo["port"])
+    return None
+
+
+def _stamp(sources: Sequence[Path]) -> str | None:
+    """None where a file cannot be read: Ansible then says what is wrong."""
+    digest = hashlib.sha256()
+    try:
+        for source in sources:
+            variables = [_folder_of(source) / name for name in ("group_vars", "host_vars")]
+            for top in [source, *filter(Path.exists, variables)]:
+                for path in _files_in(top):
+                    status = path.stat()
+                    digest.update(repr((str(path), status.st_size, status.st_ctime_ns)).encode())
+    except OSError:
+        return None
+    return digest.hexdigest()
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    if not path.is_dir():
+        yield path
+        return
+    for child in sorted(path.iterdir()):
+        if not child.name.startswith("."):
+            yield from _files_in(child)

@@ -1,5 +1,8 @@
 """The holder's side of a certificate: its key, its request, and whether it is still good."""
 
+import hashlib
+import json
+from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -7,8 +10,10 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 from rackwright.errors import InputError
+from rackwright.power.client import Connection
 from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import Credentials, Identity
 
@@ -46,26 +51,68 @@ def to_pem(item: x509.Certificate | x509.CertificateSigningRequest) -> str:
     return item.public_bytes(serialization.Encoding.PEM).decode()
 
 
-def is_good(certificate_pem: bytes, key: Key, ca_pem: bytes, identity: Identity | None = None) -> bool:
-    """Whether it is for this key and identity, from this CA, and not due for renewal."""
+def key_id(key: CertificatePublicKeyTypes) -> str:
+    encoded = key.public_bytes(serialization.Encoding.DER, serialization.PublicFormat.SubjectPublicKeyInfo)
+    return hashlib.sha256(encoded).hexdigest()[:32]
+
+
+def holder_of(certificate: x509.Certificate) -> Identity | None:
+    try:
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    except x509.ExtensionNotFound:
+        return None
+    uris = names.get_values_for_type(x509.UniformResourceIdentifier)
+    return Identity.from_uri(uris[0]) if uris else None
+
+
+def time_left(certificate: x509.Certificate) -> timedelta:
+    return certificate.not_valid_after_utc - datetime.now(UTC)
+
+
+def is_issued_by(certificate: x509.Certificate, ca: x509.Certificate) -> bool:
+    try:
+        certificate.verify_directly_issued_by(ca)
+    except (ValueError, TypeError, InvalidSignature):
+        return False
+    return True
+
+
+def is_good(certificate_pem: bytes, key: Key, ca_pem: bytes) -> bool:
+    """Whether it is for this key, from this CA, and not due for renewal."""
     certificate, ca = read_certificate(certificate_pem), read_certificate(ca_pem)
     if certificate is None or ca is None or certificate.public_key() != key.public_key():
         return False
-    try:
-        certificate.verify_directly_issued_by(ca)
-        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-    except (ValueError, TypeError, InvalidSignature, x509.ExtensionNotFound):
-        return False
-    if identity and identity.uri not in names.get_values_for_type(x509.UniformResourceIdentifier):
-        return False
-    return certificate.not_valid_after_utc - datetime.now(UTC) > RENEW_BEFORE
+    return is_issued_by(certificate, ca) and time_left(certificate) > RENEW_BEFORE
 
 
-def request_if_needed(own: Credentials, ca_pem: bytes, identity: Identity | None = None) -> str | None:
-    """A signing request, or None while the certificate is good. Makes the key if there is none."""
-    key = read_key(own.key) or create_key(own.key)
-    if is_good(read_if_present(own.certificate), key, ca_pem, identity):
-        return None
+def request_if_needed(
+    own: Credentials, ca_pem: bytes, identity: Identity | None = None, revoked_keys: Collection[str] = ()
+) -> str | None:
+    """A signing request, or None while the certificate is good. Makes a key if none is fit for use."""
+    key, held_pem = read_key(own.key), read_if_present(own.certificate)
+    if key is None or key_id(key.public_key()) in revoked_keys or _is_anothers(key, held_pem, identity):
+        key = create_key(own.key)
+    return None if is_good(held_pem, key, ca_pem) else _request(key)
+
+
+def renew_if_due(own: Credentials, connection: Connection) -> bool:
+    """Fetch the next certificate for the same key. Returns whether it did."""
+    key, ca_pem = read_key(own.key), read_if_present(own.ca)
+    if key is None or is_good(read_if_present(own.certificate), key, ca_pem):
+        return False
+    answer = connection.ask_json("POST", "/v1/certificate", json.dumps({"csr": _request(key)}).encode())
+    connection.close()  # it was opened with the old one
+    store(own, answer["certificate"], ca_pem.decode())
+    return True
+
+
+def _is_anothers(key: Key, held_pem: bytes, identity: Identity | None) -> bool:
+    """As on a renamed or cloned node. Revoking the other name would revoke the key."""
+    held = read_certificate(held_pem)
+    return bool(identity and held and held.public_key() == key.public_key() and holder_of(held) != identity)
+
+
+def _request(key: Key) -> str:
     # The controller decides what the certificate says; it takes only the public key from here.
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "Rackwright")])
     return to_pem(x509.CertificateSigningRequestBuilder().subject_name(subject).sign(key, hashes.SHA256()))

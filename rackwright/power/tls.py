@@ -1,9 +1,8 @@
 """Mutual TLS 1.3 within one site, and who a certificate says its holder is."""
 
 import ssl
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from rackwright.errors import InputError
@@ -14,12 +13,17 @@ _URI_PREFIX = "rackwright://"
 
 
 class Identity(NamedTuple):
-    role: str  # node or operator
+    role: str  # node, operator or monitor
     name: str
 
     @property
     def uri(self) -> str:
         return f"{_URI_PREFIX}{self.role}/{quote(self.name, safe='')}"
+
+    @classmethod
+    def from_uri(cls, uri: str) -> "Identity | None":
+        role, _, name = uri.removeprefix(_URI_PREFIX).partition("/")
+        return cls(role, unquote(name)) if uri.startswith(_URI_PREFIX) else None
 
 
 class Credentials(NamedTuple):
@@ -45,12 +49,3 @@ class Credentials(NamedTuple):
                 f"{self.key.name} ({error.strerror}). `ansible-playbook site.yml` issues them."
             ) from None
         return context
-
-
-def identity_of(peer_certificate: Mapping[str, Any] | None) -> Identity | None:
-    """`peer_certificate` is what `SSLSocket.getpeercert` gives, so it has been verified."""
-    for kind, value in (peer_certificate or {}).get("subjectAltName", ()):
-        if kind == "URI" and value.startswith(_URI_PREFIX):
-            role, _, name = value.removeprefix(_URI_PREFIX).partition("/")
-            return Identity(role, unquote(name))
-    return None

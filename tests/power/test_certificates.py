@@ -5,7 +5,7 @@ import pytest
 from rackwright.errors import InputError
 from rackwright.power import certificates, operator
 from rackwright.power.controller import authority
-from rackwright.power.controller.certified import certified_nodes
+from rackwright.power.controller.certified import Certified
 from rackwright.power.tls import Credentials, Identity
 
 
@@ -47,7 +47,7 @@ def test_a_node_asks_again_for_another_name_key_or_ca(site, tmp_path):
     identity = Identity("node", "a-name-too-long-for-a-common-name." * 3 + "invalid")
     request = certificates.request_if_needed(own, ca, identity)
     own.certificate.write_text(authority.sign(site, request.encode(), identity))
-    assert certified_nodes(site) == {identity.name}
+    assert Certified(site).nodes() == {identity.name}
     assert certificates.request_if_needed(own, ca, identity) is None
     assert certificates.request_if_needed(own, ca, Identity("node", "renamed"))
     assert certificates.request_if_needed(

@@ -3,38 +3,63 @@
 import grp
 import json
 import sys
-from argparse import ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from contextlib import suppress
+from typing import Any
 
-from rackwright.errors import InputError
+from rackwright.errors import InputError, UnavailableError
 from rackwright.power.client import AdminConnection
 from rackwright.power.service import CommandLine, print_json, seconds
 from rackwright.power.tls import Identity
 
 _ANSWER_SECONDS = 60
 _MAX_REQUEST_BYTES = 64 * 1024
+_ROLES = {
+    "node": "the node's name in the inventory",
+    "operator": "the name of a person who may change policy",
+    "monitor": "the name of a program that may only read, such as Prometheus",
+}
 
 
 def init(arguments: Namespace) -> None:
     """Make the site CA and the controller's certificate, where they are missing or near expiry."""
     from rackwright.power.controller import authority
+    from rackwright.power.controller.certified import Certified
 
     try:
         group_id = grp.getgrnam(arguments.group).gr_gid if arguments.group else -1
     except KeyError:
         raise InputError(f'--group: there is no group "{arguments.group}". Create it first.') from None
     changed, ca_certificate = authority.initialize(arguments.config_dir, group_id)
-    print_json({"changed": changed, "ca_certificate": ca_certificate})
+    revoked_keys = sorted(Certified(arguments.config_dir).revoked_keys())
+    print_json({"changed": changed, "ca_certificate": ca_certificate, "revoked_keys": revoked_keys})
 
 
 def sign(arguments: Namespace) -> None:
     """Issue a certificate for the signing request on standard input."""
     from rackwright.power.controller import authority
 
-    identity = (
-        Identity("node", arguments.node) if arguments.node else Identity("operator", arguments.operator)
-    )
     request = sys.stdin.buffer.read(_MAX_REQUEST_BYTES)
-    print_json({"certificate": authority.sign(arguments.config_dir, request, identity)})
+    print_json({"certificate": authority.sign(arguments.config_dir, request, _holder(arguments))})
+
+
+def renew(arguments: Namespace) -> None:
+    """Sign the next certificate of each holder whose own will soon expire. A timer runs this daily."""
+    from rackwright.power.controller import authority
+
+    renewed = authority.renew(arguments.config_dir)
+    print_json({"changed": bool(renewed), "renewed": renewed})
+
+
+def revoke(arguments: Namespace) -> None:
+    """Make every certificate that a holder was given so far stop working. A node keeps its share."""
+    holder = _holder(arguments)
+    count = _revoke(arguments, holder)
+    if count is None:
+        raise InputError(
+            f"{holder.name}: no {holder.role} of that name was given a certificate. Check the name and role."
+        )
+    print_json({"changed": count > 0, "revoked_keys": count})
 
 
 def serve(arguments: Namespace) -> None:
@@ -44,7 +69,7 @@ def serve(arguments: Namespace) -> None:
     from rackwright.power.controller import server
 
     folders = arguments.config_dir, arguments.state_dir, arguments.run_dir
-    asyncio.run(server.serve(*folders, arguments.listen, arguments.port))
+    asyncio.run(server.serve(*folders, arguments.listen, arguments.port, arguments.metrics_listen))
 
 
 def load_site(arguments: Namespace) -> None:
@@ -59,7 +84,13 @@ def clearance(arguments: Namespace) -> None:
 
 def enroll(arguments: Namespace) -> None:
     """Make a cleared node a member of its group."""
-    _relay(arguments, "/enroll", _about(arguments, verdict=arguments.verdict))
+    try:
+        curves = json.loads(sys.stdin.buffer.read()) if arguments.curves else None
+    except (ValueError, RecursionError) as error:
+        raise InputError(
+            f"standard input: not JSON ({error}). Pass a list of [watts, rate] pairs for each GPU."
+        ) from None
+    _relay(arguments, "/enroll", _about(arguments, verdict=arguments.verdict, curves=curves))
 
 
 def withdraw(arguments: Namespace) -> None:
@@ -68,13 +99,31 @@ def withdraw(arguments: Namespace) -> None:
 
 
 def forget(arguments: Namespace) -> None:
-    """Confirm that a node is powered off, so that others no longer wait for it."""
-    _relay(arguments, "/forget", _about(arguments))
+    """Confirm that a node is powered off, so that others no longer wait for it. Revokes a departed one."""
+    answer = _ask(arguments, "/forget", _about(arguments))
+    if answer["departed"]:
+        _revoke(arguments, Identity("node", arguments.node))
+    print_json(answer)
 
 
 def members(arguments: Namespace) -> None:
     """Show every node and group."""
-    _relay(arguments, "/members", None)
+    _relay(arguments, "/v1/status", None)
+
+
+def _holder(arguments: Namespace) -> Identity:
+    return next(Identity(role, name) for role in _ROLES if (name := getattr(arguments, role)))
+
+
+def _revoke(arguments: Namespace, holder: Identity) -> int | None:
+    from rackwright.power.controller.certified import Certified
+
+    count = Certified(arguments.config_dir).revoke(holder)
+    if count:
+        # A controller that is down reads the revocation when it starts.
+        with suppress(UnavailableError):
+            _ask(arguments, "/revoked", json.dumps(holder._asdict()).encode())
+    return count
 
 
 def _about(arguments: Namespace, **fields: object) -> bytes:
@@ -82,8 +131,12 @@ def _about(arguments: Namespace, **fields: object) -> bytes:
 
 
 def _relay(arguments: Namespace, path: str, body: bytes | None, wait_seconds: float = 0) -> None:
+    print_json(_ask(arguments, path, body, wait_seconds))
+
+
+def _ask(arguments: Namespace, path: str, body: bytes | None, wait_seconds: float = 0) -> dict[str, Any]:
     connection = AdminConnection(arguments.run_dir, wait_seconds + _ANSWER_SECONDS)
-    print_json(connection.ask_json("GET" if body is None else "POST", path, body))
+    return connection.ask_json("GET" if body is None else "POST", path, body)
 
 
 def _name(text: str) -> str:
@@ -98,10 +151,23 @@ def _port(text: str) -> int:
     return int(text)
 
 
+def _endpoint(text: str) -> tuple[str, int]:
+    address, _, port = text.rpartition(":")
+    if not address.strip("[]"):
+        raise ArgumentTypeError("must be ADDRESS:PORT, such as 127.0.0.1:9464")
+    return address.strip("[]"), _port(port)
+
+
+def _add_holder(command: ArgumentParser) -> None:
+    holder = command.add_mutually_exclusive_group(required=True)
+    for role, meaning in _ROLES.items():
+        holder.add_argument(f"--{role}", type=_name, metavar="NAME", help=meaning)
+
+
 def main() -> None:
     commands = CommandLine(
         "rackwright-controller",
-        "The power controller: keeps the register of members and hands out safe shares.",
+        "The power controller: keeps the register of members, hands out safe shares and lends spare watts.",
         "members",
         {
             "--config-dir": "/etc/rackwright/controller",
@@ -111,14 +177,18 @@ def main() -> None:
     )
     command = commands.add("init --group rackwright", init)
     command.add_argument("--group", help="the group that may read the controller's key")
-    holder = commands.add("sign --node node01 < request.pem", sign).add_mutually_exclusive_group(
-        required=True
-    )
-    holder.add_argument("--node", type=_name, help="the node's name in the inventory")
-    holder.add_argument("--operator", type=_name, help="the operator's name")
+    _add_holder(commands.add("sign --node node01 < request.pem", sign))
+    commands.add("renew", renew)
+    _add_holder(commands.add("revoke --operator pat", revoke))
     command = commands.add("serve --port 7443", serve)
     command.add_argument("--port", type=_port, default=7443, help="default: 7443")
     command.add_argument("--listen", metavar="ADDRESS", help="default: every address")
+    command.add_argument(
+        "--metrics-listen",
+        type=_endpoint,
+        metavar="ADDRESS:PORT",
+        help="also serve /metrics there, with no TLS and to anyone (default: off)",
+    )
     command = commands.add("load-site --dry-run < site.json", load_site)
     command.add_argument("--dry-run", action="store_true", help="change nothing")
     command = commands.add("clearance node01 --wait 30", clearance)
@@ -127,6 +197,9 @@ def main() -> None:
     command = commands.add("enroll node01 --verdict pass", enroll)
     command.add_argument("node")
     command.add_argument("--verdict", choices=["pass", "warn"], required=True, help="of its qualification")
+    command.add_argument(
+        "--curves", action="store_true", help="read each GPU's [watts, rate] pairs as JSON on standard input"
+    )
     command = commands.add("withdraw node01 --reason 'fan noise'", withdraw)
     command.add_argument("node")
     command.add_argument("--reason", required=True, help="shown by `rackwright status`")

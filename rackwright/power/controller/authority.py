@@ -11,13 +11,27 @@ from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from rackwright.errors import InputError
-from rackwright.power.certificates import Key, create_key, is_good, read_certificate, read_key, to_pem
-from rackwright.power.controller.certified import record_certified
+from rackwright.power.certificates import (
+    RENEW_BEFORE,
+    Key,
+    create_key,
+    holder_of,
+    is_good,
+    is_issued_by,
+    key_id,
+    read_certificate,
+    read_key,
+    time_left,
+    to_pem,
+)
+from rackwright.power.controller.certified import Certified
 from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import CONTROLLER_NAME, Credentials, Identity
 
 CA_LIFETIME = timedelta(days=20 * 365)
 CERTIFICATE_LIFETIME = timedelta(days=2 * 365)
+# Well before a holder asks for its renewal.
+SIGN_AHEAD = 2 * RENEW_BEFORE
 # A new node's clock may not be in sync yet.
 _BACKDATE = timedelta(days=1)
 _MAX_COMMON_NAME_BYTES = 64
@@ -28,12 +42,12 @@ class Authority:
     key: Key
     certificate: x509.Certificate
 
-    def issue(self, public_key: EllipticCurvePublicKey, identity: Identity | None) -> str:
+    def issue(self, public_key: EllipticCurvePublicKey, identity: Identity | None) -> x509.Certificate:
         """A client's certificate, or with no identity the controller's. Neither can serve as the other."""
         name = x509.UniformResourceIdentifier(identity.uri) if identity else x509.DNSName(CONTROLLER_NAME)
         purpose = ExtendedKeyUsageOID.CLIENT_AUTH if identity else ExtendedKeyUsageOID.SERVER_AUTH
         signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(self.key.public_key())
-        return to_pem(
+        return (
             _draft(" ".join(identity or ["controller"]), public_key, ca=False)
             .issuer_name(self.certificate.subject)
             .add_extension(x509.SubjectAlternativeName([name]), critical=False)
@@ -55,7 +69,7 @@ def initialize(folder: Path, group_id: int) -> tuple[bool, str]:
     ca_pem = to_pem(authority.certificate)
     key = read_key(server.key) or create_key(server.key, mode=0o640, group_id=group_id)
     if not is_good(read_if_present(server.certificate), key, ca_pem.encode()):
-        write_atomically(server.certificate, authority.issue(key.public_key(), None))
+        write_atomically(server.certificate, to_pem(authority.issue(key.public_key(), None)))
         changed = True
     if group_id not in (-1, server.key.stat().st_gid):
         write_atomically(server.key, server.key.read_text(), mode=0o640, group_id=group_id)
@@ -73,21 +87,53 @@ def load_authority(folder: Path) -> Authority:
     return Authority(key, certificate)
 
 
-def sign(folder: Path, request_pem: bytes, identity: Identity) -> str:
+def requested_key(request_pem: bytes) -> EllipticCurvePublicKey | None:
     try:
         request = x509.load_pem_x509_csr(request_pem)
         public_key = request.public_key() if request.is_signature_valid else None
     except (ValueError, UnsupportedAlgorithm):
-        public_key = None
-    if not isinstance(public_key, EllipticCurvePublicKey):
+        return None
+    return public_key if isinstance(public_key, EllipticCurvePublicKey) else None
+
+
+def sign(folder: Path, request_pem: bytes, identity: Identity) -> str:
+    public_key, certified = requested_key(request_pem), Certified(folder)
+    if public_key is None:
         raise InputError(
             "standard input: not a signing request for an elliptic-curve key. "
             "Pass the `csr` that `rackwright-agent csr` prints."
         )
+    cure = "Delete the key where it is kept, and ask again with a new one."
+    if key_id(public_key) in certified.revoked_keys():
+        raise InputError(f"{identity.name}: the key of this request is revoked. {cure}")
+    earlier = certified.newest(key_id(public_key))
+    if earlier and (holder := holder_of(earlier)) and holder != identity:
+        raise InputError(f"{identity.name}: the key of this request is that of {' '.join(holder)}. {cure}")
     certificate = load_authority(folder).issue(public_key, identity)
-    if identity.role == "node":
-        record_certified(folder, identity.name)
-    return certificate
+    certified.record(certificate)
+    return to_pem(certificate)
+
+
+def renew(folder: Path) -> list[str]:
+    """Sign anew, for the same key and holder, what will soon expire. Returns the holders.
+
+    It takes nothing from the network or from the controller, which only hands out the results.
+    """
+    authority, certified = load_authority(folder), Certified(folder)
+    renewed = ["controller"] if initialize(folder, -1)[0] else []
+    revoked_keys = certified.revoked_keys()
+    for certificate in certified.issued():
+        public_key, holder = certificate.public_key(), holder_of(certificate)
+        if (
+            timedelta(0) < time_left(certificate) <= SIGN_AHEAD
+            and holder
+            and isinstance(public_key, EllipticCurvePublicKey)
+            and key_id(public_key) not in revoked_keys
+            and is_issued_by(certificate, authority.certificate)
+        ):
+            certified.record(authority.issue(public_key, holder))
+            renewed.append(" ".join(holder))
+    return renewed
 
 
 def _create_authority(folder: Path) -> None:

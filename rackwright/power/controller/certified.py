@@ -1,29 +1,62 @@
-"""Which nodes were ever given a certificate, and so may hold a share.
+"""Which keys the CA has certified, for whom, and which of them are revoked: a certificate file for each.
 
-The list is kept with the CA, apart from the register, because it is needed when the register is lost.
+They are kept with the CA, apart from the register, because they are needed when the register is lost.
 """
 
-import fcntl
-import json
+from collections.abc import Iterator
 from pathlib import Path
 
+from cryptography import x509
+
 from rackwright.errors import InputError
+from rackwright.power.certificates import holder_of, key_id, read_certificate, to_pem
 from rackwright.power.files import read_if_present, write_atomically
-
-_FILE_NAME = "certified-nodes.json"
-
-
-def certified_nodes(config_dir: Path) -> frozenset[str]:
-    path = config_dir / _FILE_NAME
-    try:
-        return frozenset(json.loads(content)["nodes"] if (content := read_if_present(path)) else ())
-    except (ValueError, KeyError, TypeError):
-        raise InputError(f"{path}: the file is damaged. Restore it from a backup, or remove it.") from None
+from rackwright.power.tls import Identity
 
 
-def record_certified(config_dir: Path, node: str) -> None:
-    # The playbook signs for many nodes at once.
-    with (config_dir / "ca.key").open("rb") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        nodes = sorted(certified_nodes(config_dir) | {node})
-        write_atomically(config_dir / _FILE_NAME, json.dumps({"format": 1, "nodes": nodes}, indent=2) + "\n")
+class Certified:
+    """Root writes it, and the controller reads it."""
+
+    def __init__(self, config_dir: Path) -> None:
+        self._issued, self._revoked = config_dir / "issued", config_dir / "revoked"
+
+    def record(self, certificate: x509.Certificate) -> None:
+        _store(self._issued, certificate)
+
+    def newest(self, key: str) -> x509.Certificate | None:
+        return read_certificate(read_if_present(self._issued / f"{key}.pem"))
+
+    def issued(self) -> Iterator[x509.Certificate]:
+        """The newest of each key, revoked or not."""
+        for path in sorted(self._issued.glob("*.pem")):
+            certificate = read_certificate(path.read_bytes())
+            if certificate is None:
+                raise InputError(f"{path}: the file is damaged. Restore it from a backup, or remove it.")
+            yield certificate
+
+    def nodes(self) -> frozenset[str]:
+        """Those that may hold a share. Revoking a node does not turn it off."""
+        holders = filter(None, map(holder_of, self.issued()))
+        return frozenset(each.name for each in holders if each.role == "node")
+
+    def revoked_keys(self) -> frozenset[str]:
+        # Not `glob`, to which a folder that cannot be read is an empty one.
+        try:
+            return frozenset(path.stem for path in self._revoked.iterdir() if path.suffix == ".pem")
+        except FileNotFoundError:
+            return frozenset()
+
+    def revoke(self, identity: Identity) -> int | None:
+        """Returns how many keys it revoked, or None if the identity never had one."""
+        held = [each for each in self.issued() if holder_of(each) == identity]
+        revoked_keys = self.revoked_keys()
+        working = [each for each in held if key_id(each.public_key()) not in revoked_keys]
+        for certificate in working:
+            _store(self._revoked, certificate)
+        return len(working) if held else None
+
+
+def _store(folder: Path, certificate: x509.Certificate) -> None:
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)  # whatever root's umask is
+    write_atomically(folder / f"{key_id(certificate.public_key())}.pem", to_pem(certificate))

@@ -1,0 +1,1 @@
+"""The controller's HTTP routes, by who may call them."""

@@ -1,0 +1,63 @@
+"""What operators and monitors may read."""
+
+import asyncio
+from typing import Annotated, Any
+
+from aiohttp import web
+from prometheus_client import generate_latest
+from pydantic import BaseModel, Field
+from pydantic_core import to_json
+
+from rackwright.power.controller import metrics, views
+from rackwright.power.controller.events import Kind
+from rackwright.power.controller.routes.context import PARTS, Parts
+from rackwright.power.messages import GpuNumber, Text
+
+routes = web.RouteTableDef()
+
+
+class _EventsQuery(BaseModel):
+    node: Text | None = None
+    gpu: GpuNumber | None = None
+    limit: Annotated[int, Field(ge=1, le=10_000)] = 100
+    kind: list[Kind]
+
+
+class _WhyQuery(BaseModel):
+    node: Text
+    gpu: GpuNumber | None = None
+
+
+@routes.get("/v1/status")
+async def _status(request: web.Request) -> web.Response:
+    return web.json_response(body=to_json(_whole_status(request.app[PARTS])))
+
+
+@routes.get("/v1/events")
+async def _events(request: web.Request) -> web.Response:
+    asked = _EventsQuery.model_validate({**request.query, "kind": request.query.getall("kind", [])})
+    events = request.app[PARTS].log.recent(asked.node, asked.gpu, asked.limit, asked.kind)
+    return web.json_response({"format": 1, "events": events})
+
+
+@routes.get("/v1/why")
+async def _why(request: web.Request) -> web.Response:
+    parts, asked = request.app[PARTS], _WhyQuery.model_validate(dict(request.query))
+    return web.json_response(views.why(parts.controller, parts.log, asked.node, asked.gpu))
+
+
+@routes.get("/metrics")
+async def serve_metrics(request: web.Request) -> web.Response:
+    parts = request.app[PARTS]
+    body = await asyncio.to_thread(metrics.exposition, _whole_status(parts))
+    return web.Response(
+        body=body + generate_latest(parts.stepper.metrics), headers={"Content-Type": metrics.CONTENT_TYPE}
+    )
+
+
+def _whole_status(parts: Parts) -> dict[str, Any]:
+    status = views.status(parts.controller, parts.watch.status())
+    if parts.stepper.problem:
+        status["warnings"].insert(0, f"{parts.stepper.problem} Until then, nothing is lent or changed.")
+    status["warnings"].extend(parts.agents.warnings())
+    return status
