@@ -1,27 +1,75 @@
-"""The planner that the controller runs."""
+"""The planner that the controller runs: it tracks demand, allocates, and holds back needless changes."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
 
-from rackwright.power.allocation.grid import Floats, Grid
+import numpy as np
+
+from rackwright.power.allocation.allocate import allocate
+from rackwright.power.allocation.demand import DemandTracker, Load
+from rackwright.power.allocation.grid import Grid
+from rackwright.power.allocation.market import Market
 from rackwright.power.allocation.plan import Curve, Plan, Situation
+from rackwright.power.allocation.reasons import AsOwed, Explained
+from rackwright.power.allocation.settling import Settling
 from rackwright.power.messages import Report
-
-
-@dataclass(frozen=True)
-class _AsOwed:
-    watts: Floats
-
-    def reason(self, gpu_index: int) -> str:
-        return "that is its share at this hour"
+from rackwright.site.model import Site
 
 
 class DemandPlanner:
+    def __init__(self) -> None:
+        self._grid = Grid(Site(), [])
+        self._curves: Mapping[str, tuple[Curve, ...]] = {}
+        self._market: Market | None = None  # made when somebody first wants watts
+        self._tracker = DemandTracker()
+        self._settling = Settling(0)
+        self._admitted: tuple[str, ...] = ()
+        self._last: tuple[Hashable, Plan] | None = None
+
     def adopt(self, grid: Grid, curves: Mapping[str, tuple[Curve, ...]]) -> None:
-        pass
+        old_slices, old_settling = self._grid.slices, self._settling
+        if grid.slices != old_slices:
+            self._settling = Settling(len(grid.gpus))
+            for name, gpus in grid.slices.items():
+                if (old := old_slices.get(name)) and old.stop - old.start == gpus.stop - gpus.start:
+                    self._settling.take_over(gpus, old_settling, old)
+        if grid is not self._grid:
+            self._tracker.adopt(grid)
+        self._grid, self._curves, self._market, self._last = grid, curves, None, None
 
     def observe(self, node: str, report: Report, now_seconds: float) -> bool:
-        return False
+        if node in self._admitted and not report.wants_full_power:
+            self._admitted = tuple(name for name in self._admitted if name != node)
+        return self._tracker.observe(node, report, now_seconds)
 
     def plan(self, situation: Situation) -> Plan:
-        return _AsOwed(situation.owed_watts)
+        question = self._question(situation)
+        if (
+            not self._last
+            or self._last[0] != question
+            or situation.now_seconds >= self._settling.next_at_seconds
+        ):
+            self._last = question, self._plan_anew(situation)
+        return self._last[1]
+
+    def _question(self, situation: Situation) -> Hashable:
+        """All that a plan depends on, besides the time and the plan before it."""
+        owed_watts = np.where(situation.steerable, situation.owed_watts, situation.fixed_watts)
+        arrays = owed_watts, situation.limit_watts, situation.steerable, situation.lends, situation.borrows
+        return self._tracker.version, *(each.tobytes() for each in arrays)
+
+    def _plan_anew(self, situation: Situation) -> Plan:
+        grid, steerable, demand = self._grid, situation.steerable, self._tracker.demand
+        # The last plan, and not `ordered_watts`, which lags it until the nodes confirm.
+        planned_watts = self._settling.watts
+        last_watts = np.where(steerable & (planned_watts > 0), planned_watts, situation.owed_watts)
+        in_line = dict.fromkeys((*self._admitted, *self._tracker.asking))
+        queue = [name for name in in_line if name in grid.slices and steerable[grid.slices[name]].all()]
+        wants = (demand.load == float(Load.PRESSING)) | (last_watts > situation.owed_watts)
+        if not queue and not (wants & steerable & situation.borrows).any():
+            self._settling, self._admitted = Settling(len(grid.gpus)), ()
+            return AsOwed(situation.owed_watts.copy())
+
+        market = self._market = self._market or Market(grid, self._curves)
+        ideal = allocate(market, situation, demand, queue, last_watts)
+        self._admitted = ideal.admitted
+        return Explained(grid, ideal, self._settling.settle(market, situation, ideal, last_watts))
