@@ -15,7 +15,7 @@ _SMARTCTL = Path(__file__).parents[1] / "stand_ins" / "smartctl"
 # Sizes at which a CPU can do the arithmetic. They are ordinary settings of `qual`.
 SMALL_SIZES = {
     "QUAL_GEMM_SIZE": "256",
-    "QUAL_BUFFER_MIB": "4",
+    "QUAL_BUFFER_MIB": "1",
     "QUAL_BURN_SECONDS": "2",
     "QUAL_CPU_BURN_SECONDS": "1",
     "QUAL_MEMORY_MIB": "2",

@@ -14,7 +14,7 @@ typedef struct {
     Span to, from;
     size_t size;
     double bytes_per_second;
-    bool is_load, arrives_damaged;
+    bool arrives_damaged;
     uint8_t staged[];
 } Copy;
 
@@ -45,7 +45,7 @@ static double copy_bytes_per_second(const Context *context, Span to, Span from) 
 static CUresult run_copy(Work *work, Context *context, double *seconds) {
     Copy *copy = (Copy *)work;
     *seconds = copy->size / copy->bytes_per_second;
-    if (copy->is_load) {
+    if (work->is_load) {
         gpu_lock(context->gpu);
         physics_work(context->gpu, context->process_slot, COPYING, *seconds);
         *seconds /= operating_point(context->gpu).speed;
@@ -75,15 +75,15 @@ static CUresult enqueue_copy(Context *context, Span to, Span from, size_t size, 
     REQUIRE(copy, OUT_OF_MEMORY);
     *copy = (Copy){
         .work.run = run_copy,
+        .work.is_load = source == context && target == context && size >= SMALLEST_LOAD_BYTES,
         .to = to,
         .from = from,
         .size = size,
         .bytes_per_second = copy_bytes_per_second(context, to, from),
-        .is_load = source == context && target == context && size >= SMALLEST_LOAD_BYTES,
         .arrives_damaged = source && target && source != target && source->gpu->faults.corrupt_peer,
     };
     if (staged_bytes) copy->from.bytes = memcpy(copy->staged, from.bytes, size);
-    stream_enqueue(stream, &copy->work, copy->is_load ? COPYING : AWAKE);
+    stream_enqueue(stream, &copy->work, copy->work.is_load ? COPYING : AWAKE);
     return waits ? stream_finish(stream) : CUDA_SUCCESS;
 }
 

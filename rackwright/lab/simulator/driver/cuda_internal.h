@@ -62,6 +62,7 @@ struct Work {
     bool (*is_stalled)(const Work *work); /* for work that depends on other cards */
     Work *next;
     uint64_t sequence;
+    bool is_load; /* a GEMM or a large copy, which callers repeat until a time is up */
 };
 
 /* Streams, events, modules and functions are handed out as numbers that are never reused. */

@@ -107,7 +107,7 @@ CUresult rackwright_enqueue_gemm(const GemmRequest *request, CUstream stream_id)
     TRY(stream_find(context, stream_id, &stream));
     Gemm *gemm = malloc(sizeof *gemm);
     REQUIRE(gemm, OUT_OF_MEMORY);
-    *gemm = (Gemm){.work.run = run_gemm, .request = *request};
+    *gemm = (Gemm){.work.run = run_gemm, .work.is_load = true, .request = *request};
     stream_enqueue(stream, &gemm->work, COMPUTING);
     return CUDA_SUCCESS;
 }

@@ -10,6 +10,9 @@
 /* A real launch blocks too, once the queue is this deep. */
 #define MAX_PENDING 1024
 #define SHORTEST_SLEEP_SECONDS 0.001
+/* At small sizes a card needs microseconds, so a burn would keep a core busy for each card. This holds
+ * on the wall clock only: events report the modelled time. */
+#define SHORTEST_LOAD_SECONDS 0.004
 
 struct Event {
     bool is_timed, is_recorded;
@@ -47,8 +50,9 @@ static void wait_a_moment(void) {
     driver_enter();
 }
 
-static void keep_pace(Context *context, double started_at, double seconds) {
+static void keep_pace(Context *context, double started_at, double seconds, bool is_load) {
     context->modelled_seconds += seconds;
+    if (is_load && !node->timing_only) seconds = fmax(seconds, SHORTEST_LOAD_SECONDS);
     context->busy_until = fmax(context->busy_until, started_at) + seconds;
     if (context->busy_until - monotonic_seconds() < SHORTEST_SLEEP_SECONDS) return;
     struct timespec until = {context->busy_until, fmod(context->busy_until, 1) * 1e9};
@@ -95,7 +99,7 @@ void stream_run_through(Stream *stream, uint64_t sequence) {
             context->sticky_error = work->run(work, context, &seconds);
         else if (work->run == run_record) run_record(work, context, &seconds);
         if (seconds) {
-            keep_pace(context, started_at, seconds);
+            keep_pace(context, started_at, seconds, work->is_load);
             note_work(context, AWAKE);
         }
         free(work);
