@@ -29,6 +29,7 @@ def write_ssh_config() -> None:
     everyone = (
         f"Host *\n  User {layout.LOGIN}\n  IdentityFile {layout.SSH_KEY}\n  IdentitiesOnly yes\n"
         f"  UserKnownHostsFile {_KNOWN_HOSTS}\n  StrictHostKeyChecking yes\n"
+        "  Ciphers ^aes128-gcm@openssh.com\n"  # in hardware, so the wheels cost far less to send
     )
     write(layout.SSH_CONFIG, "".join([*hosts, everyone]))
 

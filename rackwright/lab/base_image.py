@@ -13,6 +13,8 @@ _BOOTSTRAP = ("systemd", "systemd-sysv", "dbus", "openssh-server", "python3", "p
 # stress-ng needs Mesa and LLVM, and fio needs Ceph, which would take each node long to unpack.
 _INSTALLED = ("ca-certificates", "curl", "fio", "iproute2", "procps", "stress-ng")
 _OFFERED = ("docker.io", "docker-cli", "iperf3", "systemd-timesyncd", "unattended-upgrades")
+# Of the offered packages. Undoing Debian's xz would be most of the cost of installing Docker on each node.
+_COMPRESSION = ("-Zzstd", "-z1")
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,20 @@ def base_image(progress: Progress, debian_mirror: str | None) -> BaseImage:
         run(*install, "--download-only", *_OFFERED)
         image.packages.mkdir()
         for package in (image.root / "var/cache/apt/archives").glob("*.deb"):
+            _repack(image.root, package)
             # apt saves an epoch's colon as %3a, which a URL would not survive.
             package.rename(image.packages / package.name.replace("%3a", "_"))
         _forget_the_host(image.root)
 
-    recipe = hashlib.sha256(repr((_SUITE, _BOOTSTRAP, _INSTALLED, _OFFERED)).encode()).hexdigest()[:12]
-    return BaseImage(cached(layout.CACHE / f"base-{recipe}", build))
+    recipe = repr((_SUITE, _BOOTSTRAP, _INSTALLED, _OFFERED, _COMPRESSION)).encode()
+    return BaseImage(cached(layout.CACHE / f"base-{hashlib.sha256(recipe).hexdigest()[:12]}", build))
+
+
+def _repack(root: Path, package: Path) -> None:
+    inside, tree = f"/{package.relative_to(root)}", "tmp/package"
+    run("chroot", root, "dpkg-deb", "--raw-extract", inside, tree)
+    run("chroot", root, "dpkg-deb", *_COMPRESSION, "--build", tree, inside)
+    shutil.rmtree(root / tree)
 
 
 def _forget_the_host(root: Path) -> None:

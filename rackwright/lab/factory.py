@@ -17,6 +17,7 @@ ConditionVirtualization=
 [Service]
 AmbientCapabilities=
 """
+_PYTHON_MODULES = "usr/lib/python3/dist-packages"
 
 
 def install(machine: Machine, mirror: Path) -> None:
@@ -55,7 +56,10 @@ def _write_settings(machine: Machine, mirror: Path) -> None:
         # A lab's disks are thrown away, so waiting for them to sync buys nothing.
         "etc/dpkg/dpkg.cfg.d/lab": "force-unsafe-io\n",
         "etc/systemd/system/systemd-timesyncd.service.d/lab.conf": _TIME_SYNC_WITHOUT_THE_CLOCK,
+        f"{_PYTHON_MODULES}/zip_bytecode.py": Path(__file__).with_name("zip_bytecode.py").read_text(),
+        f"{_PYTHON_MODULES}/zip_bytecode.pth": "import zip_bytecode\n",
     }
+    (machine.root / "var/cache/zip-bytecode").mkdir()
     if machine.arrival.driver is Driver.NVIDIA:
         files["etc/apt/sources.list.d/cuda.list"] = _source("cuda")
     for path, content in files.items():

@@ -35,7 +35,8 @@ def build_repository(folder: Path, packages: Iterable[Package], keyring: Path) -
     folder.mkdir(parents=True, exist_ok=True)
     for package in packages:
         _build_package(package, folder)
-    write(folder / "Packages", run("apt-ftparchive", "packages", ".", cwd=folder))
+    only_sha256 = ("--no-md5", "--no-sha1", "--no-sha512")  # apt works out every hash that is listed
+    write(folder / "Packages", run("apt-ftparchive", *only_sha256, "packages", ".", cwd=folder))
     release = run("apt-ftparchive", "release", ".", cwd=folder)
     write(folder / "InRelease", run("gpg", "--homedir", keyring, "--batch", "--clearsign", stdin=release))
     write(folder / PUBLIC_KEY, run("gpg", "--homedir", keyring, "--armor", "--export"))
