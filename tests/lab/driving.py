@@ -12,6 +12,7 @@ from pathlib import Path
 import testinfra
 
 from rackwright.lab import layout
+from rackwright.lab.access import ssh_command
 from rackwright.lab.machine import find_machine
 from rackwright.lab.simulator.state import read_gpus
 
@@ -60,7 +61,8 @@ class Site:
     programs: Path = Path(sys.executable).parent
 
     def run(self, *command):
-        inherited = {key: value for key, value in os.environ.items() if not key.startswith("ANSIBLE_")}
+        left_out = ("ANSIBLE_", "PYTHONDONTWRITEBYTECODE")
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith(left_out)}
         result = subprocess.run(
             command,
             cwd=self.folder,
@@ -150,14 +152,14 @@ def serves_iperf3():
 def reboot(machine):
     before = boot_id(machine)
     host(machine).check_output("systemd-run sh -c 'sleep 1; systemctl reboot'")
-    probe = ("rackwright", "lab", "ssh", machine, "cat /proc/sys/kernel/random/boot_id")
+    probe = (*ssh_command(find_machine(machine)), "cat /proc/sys/kernel/random/boot_id")
     eventually(lambda: (run := Site(CHECKOUT).run(*probe)).exit_code == 0 and before not in run.output)
     lab("power", "on", machine)  # waits for the boot to end
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, pause_seconds=0.3):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.3)
+        time.sleep(pause_seconds)
     return result

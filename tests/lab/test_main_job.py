@@ -245,9 +245,10 @@ def test_a_fourth_node_burns_once_the_others_have_confirmed_and_they_are_left_al
     with ThreadPoolExecutor() as background:
         run = background.submit(site.play, only=["node02", "node04"], power_agent_wait_seconds=200)
         # node03 is still off, with 450 W stored. It comes back only while the playbook waits for it.
-        eventually(lambda: host("control").run("pgrep -f '[c]learance node04'").succeeded, seconds=300)
+        control, waiting = host("control"), "pgrep -f '[c]learance node04'"
+        eventually(lambda: control.run(waiting).succeeded, seconds=300, pause_seconds=2)
         time.sleep(3)
-        assert host("control").run("pgrep -f '[c]learance node04'").succeeded
+        assert control.run(waiting).succeeded
         assert gemm_calls("node04") == 0
         lab("power", "on", "node03")
         eventually(lambda: gemm_calls("node04"), seconds=300)

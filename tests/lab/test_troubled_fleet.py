@@ -55,7 +55,8 @@ def site(lab_removed_afterwards, tmp_path_factory):
     shell.succeed(sys.executable, "-m", "build", "--no-isolation", "--outdir", scratch, CHECKOUT)
     shell.succeed(sys.executable, "-m", "venv", "--without-pip", "venv")
     pip = (sys.executable, "-m", "pip", "--python", "venv/bin/python")
-    shell.succeed(*pip, "install", "--constraint", CHECKOUT / "constraints.txt", *scratch.glob("*.whl"))
+    pins = ("--constraint", CHECKOUT / "constraints.txt")
+    shell.succeed(*pip, "install", "--no-compile", *pins, *scratch.glob("*.whl"))
     shell.succeed(scratch / "venv/bin/rackwright", "init", "site")
     site = Site(scratch / "site", programs=scratch / "venv/bin")
     assert "329 W" in site.succeed("rackwright", "check").output
