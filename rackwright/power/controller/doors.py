@@ -33,11 +33,16 @@ _ROLES = (
 
 async def open_network(stack: AsyncExitStack, parts: Parts, address: str | None, port: int) -> None:
     _make_room_for_many_connections()
-    roles = {route: roles for table, roles in _ROLES for route in table if isinstance(route, web.RouteDef)}
-    check = context.by_certificate({route.handler: each for route, each in roles.items()})
-    http = await _http(
-        stack, parts, [route for table, _ in _ROLES for route in table], MAX_REPORT_BYTES, check
+    check = context.by_certificate(
+        {
+            route.handler: roles
+            for table, roles in _ROLES
+            for route in table
+            if isinstance(route, web.RouteDef)
+        }
     )
+    routes = [route for table, _ in _ROLES for route in table]
+    http = await _http(stack, parts, routes, MAX_REPORT_BYTES, check)
     await _listen(
         stack,
         parts.gate.guarding(http),
