@@ -151,6 +151,8 @@ class Controller:
         """Those that the limits may still exceed: a cut that is not confirmed, or a card out of hand."""
         ledger, limit_watts = self.ledger, self.hour().limit_watts
         over = ledger.grid.overloaded(ledger.possible_watts(self.clocks.seconds()), limit_watts)
+        # Loans end, so the shares must fit without them.
+        over |= ledger.grid.overloaded(ledger.reserved_watts, ledger.grid.limit_watts)
         return [each for each, is_over in zip(ledger.grid.constraints, over.tolist(), strict=True) if is_over]
 
     def reason(self, name: str, number: int) -> str:
