@@ -10,6 +10,7 @@ from qual.errors import InputError, describe_invalid
 from qual.profile import NodeProfile, builtin_profiles
 
 MAX_LIMIT_WATTS = 10_000
+MAX_WAIT_SECONDS = 366 * 86_400  # a turn may lie behind several soaks
 MAX_SECONDS = 30 * 24 * 3600
 _SHORTEST_SOAK_SECONDS = 5
 _UNIT_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 24 * 3600}

@@ -41,6 +41,20 @@ def limit_to_set_watts(settings: RunSettings, gpu: GpuMeasurements) -> float | N
     return None
 
 
+def full_limit_watts(settings: RunSettings, gpu: GpuMeasurements) -> float | None:
+    """What a run under an agent asks for, in whole watts and as near as the card goes."""
+    watts = settings.power_limit_watts or (settings.profile and settings.profile.power_limit_watts)
+    if not watts:
+        return None
+    lowest, highest = gpu.limit_range_watts or (watts, watts)
+    return int(min(max(watts, lowest), highest))
+
+
+def run_limit_watts(gpu: GpuMeasurements) -> float | None:
+    """The limit held for the run. Under an agent, a card that lends is below it until it is loaded."""
+    return gpu.limit_wanted_watts if gpu.share_watts else gpu.limit_watts
+
+
 def expected_limits_watts(settings: RunSettings, gpu_count: int) -> list[float] | None:
     """The agent's limit for each card; None where a missing card leaves it unclear whose is whose."""
     limits = settings.expected_limits_watts or []
@@ -133,22 +147,22 @@ def service_limit_watts(settings: RunSettings, gpu: GpuMeasurements) -> float | 
     """The limit whose cost the sweep finds: the profile's or the model's, unless a lower one is held."""
     model = card_model(gpu.pci_id)
     named = settings.profile.power_limit_watts if settings.profile else model and model.rated_watts
-    return gpu.limit_watts and min(gpu.limit_watts, named or gpu.limit_watts)
+    held = run_limit_watts(gpu)
+    return held and min(held, named or held)
 
 
 def sweep_limits_watts(settings: RunSettings, gpu: GpuMeasurements) -> list[float]:
     """From the limit held for the run downwards. Nothing for a card that someone else uses."""
-    if not (gpu.limit_watts and gpu.limit_range_watts and gpu.limit_before_watts) or other_users(gpu):
+    held = run_limit_watts(gpu)
+    if not (held and gpu.limit_range_watts and gpu.limit_before_watts) or other_users(gpu):
         return []
-    top = service_limit_watts(settings, gpu) or gpu.limit_watts
+    top = service_limit_watts(settings, gpu) or held
     # Some boards take 10 W, where nothing runs.
     wanted_lowest = settings.profile.power_floor_watts if settings.profile else top // 3
-    top, lowest = (
-        min(max(watts, gpu.limit_range_watts[0]), gpu.limit_watts) for watts in (top, wanted_lowest)
-    )
+    top, lowest = (min(max(watts, gpu.limit_range_watts[0]), held) for watts in (top, wanted_lowest))
     steps = settings.effort.sweep_limits - 1
     between = [round(lowest + (top - lowest) * step / steps) for step in range(1, steps)]
-    return sorted({gpu.limit_watts, top, *between, lowest}, reverse=True)
+    return sorted({held, top, *between, lowest}, reverse=True)
 
 
 def earlier_limit_to_try_watts(settings: RunSettings, gpu: GpuMeasurements) -> float | None:

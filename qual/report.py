@@ -65,7 +65,8 @@ class Rate(Record):
     unit: str
     floor: float | None = None
     ceiling: float | None = None
-    limit_watts: float | None = None  # the lowest of the run
+    limit_watts: float | None = None  # the lowest while it was measured
+    limit_moved: bool = False  # so it is judged at that one, and no other rate is held to it
     node_median: float | None = None
     fleet_median: float | None = None
     fleet_cards: int | None = None

@@ -12,6 +12,8 @@ from qual.profile import NodeProfile
 FULL_GEMM_SIZE = 8192
 FULL_BUFFER_MIB = 1024
 FULL_DISK_MIB = 4096
+# Longer than it takes a power controller to recall what it has lent, even from a silent node.
+POWER_WAIT_SECONDS = 60
 
 
 class Level(StrEnum):
@@ -63,6 +65,7 @@ class RunSettings(BaseModel):
     profile: NodeProfile | None = None
     power_limit_watts: float | None = None
     expected_limits_watts: list[float] | None = None
+    power_wait_seconds: float = POWER_WAIT_SECONDS
     gemm_size: int = FULL_GEMM_SIZE
     buffer_mib: int = FULL_BUFFER_MIB
     memory_mib: int | None = None  # the most that the memory test takes; None for all that is free

@@ -25,10 +25,12 @@ def measure_point(
     settled = [sample for sample in samples if seconds / 2 <= sample.seconds <= seconds] or samples[:1]
     clock_mhz = _typical([sample.sm_clock_mhz for sample in settled])
     masks = [sample.reasons for sample in settled if sample.reasons is not None]
+    limit_watts = max((sample.limit_watts for sample in samples if sample.limit_watts), default=None)
     return SweepPoint(
         load=load,
         asked_watts=asked_watts,
-        limit_watts=max((sample.limit_watts for sample in samples if sample.limit_watts), default=None),
+        limit_watts=limit_watts,
+        limit_moved=any(sample.limit_watts not in (None, limit_watts) for sample in settled),
         rate=result.tflops if isinstance(result, Load) else result,
         power_watts=_typical([sample.power_watts for sample in settled]),
         sm_clock_mhz=None if clock_mhz is None else round(clock_mhz),

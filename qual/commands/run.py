@@ -105,8 +105,22 @@ def run(
     ] = None,
     expect_limits: Annotated[
         str | None,
-        typer.Option(metavar="W,W,...", help="Limits that an agent holds, in bus order. No load above them."),
+        typer.Option(
+            metavar="W,W,...",
+            help="An agent's shares, in bus order. No load above them, unless it lends more.",
+        ),
     ] = None,
+    power_wait: Annotated[
+        float,
+        typer.Option(
+            envvar="QUAL_POWER_WAIT_SECONDS",
+            min=0,
+            max=options.MAX_WAIT_SECONDS,
+            callback=_a_number,
+            metavar="SECONDS",
+            help="Under a power agent: wait this long for the profile's limit, then burn at the share.",
+        ),
+    ] = settings.POWER_WAIT_SECONDS,
     allow_busy: Annotated[
         bool,
         typer.Option("--allow-busy", help="Test cards that others use too, without judging their rates."),
@@ -190,6 +204,7 @@ def run(
         profile=None if profile is None else options.read_profile(profile),
         power_limit_watts=power_limit,
         expected_limits_watts=None if expect_limits is None else options.read_limits_watts(expect_limits),
+        power_wait_seconds=power_wait,
         gemm_size=gemm_size,
         buffer_mib=buffer_mib,
         memory_mib=memory_mib,

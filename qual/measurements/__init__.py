@@ -17,7 +17,7 @@ from qual.measurements.card import (
     SweepLoad,
     SweepPoint,
 )
-from qual.measurements.run import CpuLoad, Interruption, Measurements
+from qual.measurements.run import CpuLoad, Interruption, Measurements, PowerRequest
 
 __all__ = [
     "BUSY_CURE",
@@ -34,6 +34,7 @@ __all__ = [
     "Measurements",
     "MemoryTest",
     "PeerCopy",
+    "PowerRequest",
     "Problem",
     "Process",
     "Record",

@@ -16,6 +16,7 @@ BUSY_CURE = (
 )
 STEP_TITLES = {
     "survey": "the survey of the machine",
+    "full_power": "the wait for full power",
     "limit": "the power limit check",
     "start": "the start of CUDA",
     "gemm": "the GEMM run",

@@ -104,6 +104,7 @@ class SweepPoint(Record):
     load: SweepLoad
     asked_watts: float
     limit_watts: float | None  # read back; a card that is above what was asked is not loaded
+    limit_moved: bool = False  # by the node's agent, while the point was measured
     rate: float | None = None
     power_watts: float | None = None
     sm_clock_mhz: int | None = None
@@ -129,6 +130,7 @@ class GpuMeasurements(Record):
     limit_range_watts: tuple[float, float] | None = None
     limit_before_watts: float | None = None
     limit_owed_watts: float | None = None  # what it had before a killed run, which left it at that one
+    share_watts: float | None = None  # as the node's agent gave it, which then holds the wanted limit
     limit_wanted_watts: float | None = None  # set by this run, or held by the node's agent
     limit_watts: float | None = None  # enforced when the load began
     limit_after_watts: float | None = None  # read back after restoring

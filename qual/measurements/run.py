@@ -30,6 +30,14 @@ class Interruption(Record):
     boot_id: str | None = None
 
 
+class PowerRequest(Record):
+    """What came of asking the node's agent for full power."""
+
+    granted: bool = False
+    waited_seconds: float = 0
+    obstacle: str | None = None  # why the agent could not be asked
+
+
 class Measurements(Record):
     node: str
     started_at: datetime
@@ -48,6 +56,8 @@ class Measurements(Record):
     kernel_log: KernelLog | None = None
     baseline: Baseline = Baseline()
     limits_held_by_agent: bool = False
+    agent_installed: bool = False  # so leases and loans may move the limits at any time
+    power_request: PowerRequest | None = None
     sweep_obstacle: Problem | None = None  # why limits could not be changed
     interruption: Interruption | None = None  # of the run before this one
     problems: list[Problem] = []

@@ -49,6 +49,7 @@ class _Forgiving(io.TextIOBase):
 def _planned_seconds(seen: Measurements) -> float | None:
     settings = seen.settings
     return {
+        "full_power": settings.power_wait_seconds,
         "burn": settings.burn_seconds,
         "cpu_burn": settings.cpu_burn_seconds,
         "steps": settings.step_seconds,
@@ -150,7 +151,8 @@ class Progress:
 
     def step(self, seen: Measurements) -> None:
         planned = _planned_seconds(seen)
-        self._say(_title(seen) + (f", {planned:g} s" if planned else ""))
+        bound = "at most " if seen.unfinished_step == "full_power" else ""
+        self._say(_title(seen) + (f", {bound}{planned:g} s" if planned else ""))
         self._step_started = self._last_shown
         if self._live:
             self._draw(self._live, seen)

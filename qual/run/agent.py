@@ -18,17 +18,28 @@ class AgentError(Exception):
 class _Request(BaseModel):
     format: int = 1
     ceilings_watts: Mapping[str, int]
+    full_power: bool
 
 
-class _Reply(BaseModel):
-    limits_watts: dict[str, float | None] | None = None
+class Holdings(BaseModel):
+    """By bus ID. A card is granted its share, or more under a lease, or less while it lends."""
+
+    limits_watts: dict[str, float | None] = {}
+    shares_watts: dict[str, float] = {}
+    granted_watts: dict[str, float] = {}
+
+
+class _Reply(Holdings):
     refused: str | None = None
 
 
 class Agent:
     def __init__(self, path: Path) -> None:
+        self.wants_full_power = False
         self._path = path
+        self._ceilings_watts: dict[str, int] = {}
         self._socket: socket.socket | None = None
+        self._failure: AgentError | None = None
 
     @property
     def is_installed(self) -> bool:
@@ -36,8 +47,22 @@ class Agent:
         return self._path.parent.exists()
 
     def hold(self, ceilings_watts: Mapping[str, float]) -> None:
-        """By bus ID, in place of the earlier ones. The agent grants nothing above a card's share."""
-        request = _Request(ceilings_watts={bus_id: int(watts) for bus_id, watts in ceilings_watts.items()})
+        """By bus ID. Other cards keep their ceilings."""
+        self._ceilings_watts |= {bus_id: int(watts) for bus_id, watts in ceilings_watts.items()}
+        self.ask()
+
+    def ask(self) -> Holdings:
+        """One failure ends them all: a new connection would hide that the earlier ceilings had lapsed."""
+        if self._failure is None:
+            try:
+                return self._exchange()
+            except AgentError as error:
+                self._failure = error
+                self.close()
+        raise self._failure
+
+    def _exchange(self) -> Holdings:
+        request = _Request(ceilings_watts=self._ceilings_watts, full_power=self.wants_full_power)
         try:
             connection = self._connect()
             connection.sendall(request.model_dump_json().encode() + b"\n")
@@ -49,11 +74,11 @@ class Agent:
             ) from error
         except ValidationError as error:
             raise AgentError(f"the power agent at {self._path} gave no proper answer") from error
-        if reply.limits_watts is None:
+        if "limits_watts" not in reply.model_fields_set:
             raise AgentError(f"the power agent refused: {(reply.refused or 'no reason given').rstrip('.')}")
+        return reply
 
     def _connect(self) -> socket.socket:
-        # Never again: a new connection would hide that the earlier ceilings had lapsed.
         if self._socket is None:
             self._socket = socket.socket(socket.AF_UNIX)
             self._socket.settimeout(_PATIENCE_SECONDS)

@@ -1,10 +1,12 @@
 """The cards' power limits during a run: asked of the agent where there is one, else set under a guard."""
 
 import contextlib
+from collections.abc import Callable
 
 from qual import guard, plan
 from qual.measurements import GpuMeasurements, Measurements, Problem
 from qual.run.agent import Agent, AgentError
+from qual.run.borrowing import borrow
 from qual.run.crew import NVML_SECONDS, Crew
 from qual.run.state import State
 from qual.worker import Worker, wait_for_answers
@@ -25,9 +27,9 @@ class Limits:
     def __init__(self, seen: Measurements, crew: Crew, state: State, agent: Agent) -> None:
         self._seen, self._settings, self._crew = seen, seen.settings, crew
         self._state, self._agent = state, agent
+        seen.agent_installed = agent.is_installed
         # Expected limits are an agent's, even if it cannot be found.
-        seen.limits_held_by_agent = agent.is_installed or bool(seen.settings.expected_limits_watts)
-        self._ceilings_watts: dict[str, float] = {}
+        seen.limits_held_by_agent = seen.agent_installed or bool(seen.settings.expected_limits_watts)
         self._changes = guard.Changes(boot_id=None)
         self._left: guard.Changes | None = None
         self._guard: guard.Guard | None = None
@@ -49,11 +51,19 @@ class Limits:
                 owed_watts = self._left.before_watts.get(gpu.uuid)
                 gpu.limit_owed_watts = None if owed_watts == gpu.limit_before_watts else owed_watts
 
+    def note_what_is_expected(self) -> None:
+        gpus = self._seen.gpus
+        for gpu, watts in zip(
+            gpus, plan.expected_limits_watts(self._settings, len(gpus)) or [], strict=False
+        ):
+            gpu.limit_wanted_watts = watts
+
+    def wait_for_full_power(self, tick: Callable[[], None]) -> None:
+        borrow(self._seen, self._crew.cards, self._agent, tick)
+
     def hold_for_the_run(self) -> None:
         """Drops every card that is not then at or under the limit wanted of it."""
         crew, settings, gpus = self._crew, self._settings, self._seen.gpus
-        for gpu, watts in zip(gpus, plan.expected_limits_watts(settings, len(gpus)) or [], strict=False):
-            gpu.limit_wanted_watts = watts
         for gpu in crew.cards:
             crew.ask(gpu, "take_card", gpu.uuid)
         for gpu, enforced_watts in crew.answers(crew.cards, NVML_SECONDS):
@@ -74,6 +84,8 @@ class Limits:
                 raise LimitError(
                     Problem(kind="unavailable", cause=cause, cure="Give a --power-limit in that range.")
                 )
+            if gpu.share_watts:  # the agent holds it there already, or as near as it may
+                return
             if watts != gpu.limit_before_watts:
                 gpu.limit_watts = self.change({gpu.index: watts}).get(gpu.index)
             gpu.limit_wanted_watts = watts
@@ -87,8 +99,7 @@ class Limits:
         cards = [gpu for gpu in self._crew.cards if gpu.index in wanted_watts]
         by_agent = self._seen.limits_held_by_agent
         if by_agent:
-            self._ceilings_watts |= {str(gpu.bus_id): wanted_watts[gpu.index] for gpu in cards}
-            self.confirm()
+            self._tell_agent({str(gpu.bus_id): wanted_watts[gpu.index] for gpu in cards})
         else:
             self._arm_guard(cards, wanted_watts)
         for gpu in cards:
@@ -101,10 +112,13 @@ class Limits:
     def confirm(self) -> None:
         """Raises LimitError if the agent has restarted, and so dropped the ceilings."""
         if self._seen.limits_held_by_agent:
-            try:
-                self._agent.hold(self._ceilings_watts)
-            except AgentError as error:
-                raise LimitError(Problem(kind="unavailable", cause=str(error), cure=_AGENT_CURE)) from error
+            self._tell_agent({})
+
+    def _tell_agent(self, ceilings_watts: dict[str, float]) -> None:
+        try:
+            self._agent.hold(ceilings_watts)
+        except AgentError as error:
+            raise LimitError(Problem(kind="unavailable", cause=str(error), cure=_AGENT_CURE)) from error
 
     def _arm_guard(self, cards: list[GpuMeasurements], wanted_watts: dict[int, float]) -> None:
         for gpu in cards:

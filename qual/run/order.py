@@ -91,7 +91,7 @@ class Run:
                 try:
                     self._survey()
                     self._test_cards()
-                    self._limits.restore()  # now, as the network test may have to wait its turn
+                    self._limits.restore()  # now: others wait for the watts, and the host's tests are slow
                     self._test_host()
                 finally:
                     if self._log:  # what is logged later may come of killing the workers
@@ -159,6 +159,7 @@ class Run:
             self._watch_log()
         seen.gpus = plan.placed(seen)
         self._limits.note_what_is_still_left()
+        self._limits.note_what_is_expected()
         for gpu in seen.gpus:
             if gpu.bus_id:
                 gpu.aer_before = counters.read_aer(root, gpu.bus_id)
@@ -173,7 +174,9 @@ class Run:
             if not gpu.problems and (settings.allow_busy or not plan.other_users(gpu)):
                 crew.take_on(gpu)
         between = BetweenCards(self._seen, crew) if len(crew.cards) > 1 else None
+        borrows = self._seen.agent_installed and not settings.observe
         steps: dict[str, Callable[[], None]] = {
+            **({"full_power": lambda: self._limits.wait_for_full_power(self._tick)} if borrows else {}),
             "limit": self._limits.hold_for_the_run,
             "start": self._start_cuda,
             "gemm": lambda: self._load("gemm", settings.gemm_seconds),

@@ -63,6 +63,9 @@ class Sweep:
         self._limits.confirm()  # points are kept only if their limits held throughout
         for index, point in points:
             gpu = self._seen.gpus[index]
+            point.limit_moved &= self._seen.agent_installed
+            if point.limit_moved:  # its rate and draw belong to no one limit
+                point.rate = point.power_watts = None
             gpu.sweep.append(point)
             if point.products:
                 gpu.unfinished_load = None

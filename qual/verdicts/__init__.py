@@ -4,6 +4,7 @@ from qual.measurements import GpuMeasurements, Measurements
 from qual.report import Finding, GpuReport, Rate, Report, Verdict, worst
 from qual.verdicts import (
     all_reduce,
+    borrowing,
     completion,
     conditions,
     configuration,
@@ -27,6 +28,7 @@ _JUDGES = (
     conditions.judge_limit_count,
     correctness.judge_peer_copies,
     memory.judge,
+    borrowing.judge,
     sweep.judge,
     kernel_log.judge,
     pcie.judge,
@@ -37,7 +39,15 @@ _JUDGES = (
     network.judge,
     interruption.judge,
 )
-_NOTES = (remarks.notes, kernel_log.notes, pcie.notes, ecc.notes, all_reduce.notes, disks.notes)
+_NOTES = (
+    borrowing.notes,
+    remarks.notes,
+    kernel_log.notes,
+    pcie.notes,
+    ecc.notes,
+    all_reduce.notes,
+    disks.notes,
+)
 _GAPS = (
     remarks.not_judged,
     rates.not_judged,
@@ -59,8 +69,8 @@ def _judge_card(gpu: GpuMeasurements, its_rates: dict[str, Rate], seen: Measurem
         *completion.judge_model(gpu, seen.settings),
         *completion.judge_users(gpu, seen.settings),
         *correctness.judge_results(gpu),
-        *conditions.judge_limit_before_load(gpu, seen.settings),
-        *conditions.judge_limit_under_load(gpu),
+        *conditions.judge_limit_before_load(gpu, seen),
+        *conditions.judge_limit_under_load(gpu, seen),
         *throttling.judge_throttling(gpu),
         *conditions.judge_link(gpu, seen.settings),
         *rates.judge_rates(gpu, its_rates, seen.settings),
@@ -72,13 +82,14 @@ def _summary(
 ) -> GpuReport:
     link = readings.link_under_load(gpu)
     counts = [load.products_compared for load in gpu.all_loads if load.counts_add_up]
+    burnt = readings.limits_in(gpu, "burn") if seen.agent_installed else None
     return GpuReport(
         index=gpu.index,
         uuid=gpu.uuid,
         bus_id=gpu.bus_id,
         name=gpu.name,
         verdict=verdict,
-        limit_watts=gpu.limit_watts,
+        limit_watts=burnt.lowest_watts if burnt else gpu.limit_watts,
         rates=its_rates,
         products_verified=sum(counts) if counts else None,
         link_under_load=str(link) if link else None,

@@ -1,9 +1,9 @@
 """What a card's model and link allow: the least that a healthy one does, and the most that any can."""
 
 from qual.catalog import card_model
-from qual.measurements import GpuMeasurements, Link
+from qual.measurements import GpuMeasurements, Link, Measurements
 from qual.verdicts import readings
-from qual.verdicts.metrics import HOST_METRICS
+from qual.verdicts.metrics import HOST_METRICS, METRICS
 
 LINK_FLOOR_SHARE = 0.5  # of the link's raw rate; healthy hosts reach 75 to 90%
 LINK_FAIL_SHARE = 0.1  # no host is this slow
@@ -12,8 +12,14 @@ _LANE_GB_PER_SECOND = {1: 0.25, 2: 0.5, 3: 0.985, 4: 1.969, 5: 3.938, 6: 7.563}
 _NOT_FED_BY_PCIE = ("GH200", "GB10", "GB200", "GB300")  # their host copies cross NVLink-C2C
 
 
-def lowest_limit_watts(gpu: GpuMeasurements) -> float | None:
-    return min(filter(None, (gpu.limit_watts, *(s.limit_watts for s in gpu.samples))), default=None)
+def limits_by_metric(gpu: GpuMeasurements, seen: Measurements) -> dict[str, readings.Span]:
+    """Under an agent each load has its own. Copies take no samples, so they get those of the whole run."""
+    whole = readings.Span.of([gpu.limit_watts, *(sample.limit_watts for sample in gpu.samples)])
+    if whole is None:
+        return {}
+    if not seen.agent_installed:
+        return dict.fromkeys(METRICS, whole)
+    return {metric: readings.limits_in(gpu, metric) or whole for metric in METRICS}
 
 
 def power_share(gpu: GpuMeasurements, metric: str, limit_watts: float | None) -> float:

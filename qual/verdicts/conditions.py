@@ -1,5 +1,6 @@
 """How a card behaved under load: its power limit and its link."""
 
+import math
 from collections.abc import Iterator
 
 from qual import plan
@@ -29,8 +30,29 @@ def judge_limit_count(seen: Measurements) -> Iterator[Finding]:
         yield finding(Verdict.INCOMPLETE, "limit", None, message, action)
 
 
-def judge_limit_before_load(gpu: GpuMeasurements, settings: RunSettings) -> Iterator[Finding]:
-    limit, wanted, profile = gpu.limit_watts, gpu.limit_wanted_watts, settings.profile
+def _highest_lease_watts(seen: Measurements) -> float:
+    """What the agent may have lent a card, where this run kept no ceiling on it. Else 0."""
+    if not (seen.agent_installed and (seen.settings.observe or seen.sweep_obstacle)):
+        return 0
+    return seen.settings.profile.power_limit_watts if seen.settings.profile else math.inf
+
+
+def _too_high(gpu: GpuMeasurements, limit: float, wanted: float, seen: Measurements) -> Finding:
+    if limit <= _highest_lease_watts(seen):
+        message = f"its limit is {limit:g} W, above the {wanted:g} W expected, so nothing was loaded"
+        action = "That may be a lease. Run again without --observe, so that the agent can be asked."
+        return finding(Verdict.INCOMPLETE, "limit", gpu, message, action)
+    if seen.settings.expected_limits_watts or gpu.share_watts:
+        message = f"its limit is {limit:g} W, not its agent's {wanted:g} W, so nothing was loaded"
+        action = "Check the power agent's log. If the card accepts limits and ignores them, return it."
+        return finding(Verdict.FAIL, "limit", gpu, message, action)
+    message = f"a limit of {wanted:g} W was accepted but reads back {limit:g} W, so it was not loaded"
+    return finding(Verdict.FAIL, "limit", gpu, message, IGNORED_LIMIT_CURE)
+
+
+def judge_limit_before_load(gpu: GpuMeasurements, seen: Measurements) -> Iterator[Finding]:
+    request = seen.power_request
+    limit, wanted, profile = gpu.limit_watts, gpu.limit_wanted_watts, seen.settings.profile
     if any(problem.step in ("survey", "limit") for problem in gpu.problems):
         return
     if limit is None:
@@ -42,13 +64,9 @@ def judge_limit_before_load(gpu: GpuMeasurements, settings: RunSettings) -> Iter
             message = f"ran at {limit:g} W, above the profile's {profile.power_limit_watts} W"
             yield finding(Verdict.WARN, "limit", gpu, message, "Lower the limit, or run without --observe.")
     elif not plan.limit_holds(gpu):
-        if settings.expected_limits_watts:
-            message = f"its limit is {limit:g} W, not its agent's {wanted:g} W, so nothing was loaded"
-            action = "Check the power agent's log. If the card accepts limits and ignores them, return it."
-        else:
-            message = f"a limit of {wanted:g} W was accepted but reads back {limit:g} W, so it was not loaded"
-            action = IGNORED_LIMIT_CURE
-        yield finding(Verdict.FAIL, "limit", gpu, message, action)
+        yield _too_high(gpu, limit, wanted, seen)
+    elif seen.agent_installed and not (request and request.granted):
+        return  # an idle card may lend
     elif limit < wanted - plan.LIMIT_TOLERANCE_WATTS:
         message = f"its limit reads back {limit:g} W, below the {wanted:g} W wanted"
         yield finding(
@@ -70,15 +88,18 @@ def _judge_draw(gpu: GpuMeasurements) -> Iterator[Finding]:
             yield finding(Verdict.FAIL, "limit", gpu, message, "Update the card's VBIOS, or return it.")
 
 
-def judge_limit_under_load(gpu: GpuMeasurements) -> Iterator[Finding]:
+def judge_limit_under_load(gpu: GpuMeasurements, seen: Measurements) -> Iterator[Finding]:
     yield from _judge_draw(gpu)
     if under_load := [sample.limit_watts for sample in gpu.samples if sample.limit_watts is not None]:
         limits, wanted = [gpu.limit_watts or under_load[0], *under_load], gpu.limit_wanted_watts
         action = "Find what else sets limits, and run again."
-        if wanted is not None and max(under_load) > wanted + plan.LIMIT_TOLERANCE_WATTS:
+        if (
+            wanted is not None
+            and max(under_load) > max(wanted, _highest_lease_watts(seen)) + plan.LIMIT_TOLERANCE_WATTS
+        ):
             message = f"its limit rose to {max(under_load):g} W under load, above the {wanted:g} W wanted"
             yield finding(Verdict.FAIL, "limit", gpu, message, action)
-        elif max(limits) - min(limits) > plan.LIMIT_TOLERANCE_WATTS:
+        elif max(limits) - min(limits) > plan.LIMIT_TOLERANCE_WATTS and not seen.agent_installed:
             message = f"its limit moved between {min(limits):g} and {max(limits):g} W during the run"
             yield finding(Verdict.WARN, "limit", gpu, message, action)
     if gpu.limit_before_watts and gpu.limit_after_watts not in (None, gpu.limit_before_watts):

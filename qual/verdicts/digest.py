@@ -15,7 +15,7 @@ class CardDigest(Record):
     vbios_version: str | None
     limit_watts: float | None
     verdict: Verdict
-    figures: dict[str, Figure]  # by metric; none of a busy card, and none that is invalid
+    figures: dict[str, Figure]  # by metric; none of a busy card, and none that is invalid or of no one limit
 
 
 class RunDigest(Record):
@@ -36,16 +36,21 @@ def in_utc(moment: datetime) -> datetime:
 
 
 def _card(summary: GpuReport, gpu: GpuMeasurements, report: Report) -> CardDigest:
-    limit_watts = next((rate.limit_watts for rate in summary.rates.values()), None) or gpu.limit_watts
-    figures = figures_of(gpu, report.measurements, summary.link_under_load, limit_watts)
-    invalid = {metric for metric, rate in summary.rates.items() if rate.ceiling and rate.value > rate.ceiling}
+    rates = summary.rates
+    limits_watts = {metric: rate.limit_watts or gpu.limit_watts for metric, rate in rates.items()}
+    figures = figures_of(gpu, report.measurements, summary.link_under_load, limits_watts)
+    invalid = {
+        metric
+        for metric, rate in rates.items()
+        if rate.limit_moved or rate.value > (rate.ceiling or rate.value)
+    }
     return CardDigest(
         index=summary.index,
         uuid=summary.uuid,
         bus_id=summary.bus_id,
         name=summary.name,
         vbios_version=gpu.vbios_version,
-        limit_watts=limit_watts,
+        limit_watts=limits_watts.get("burn") or limits_watts.get("gemm") or gpu.limit_watts,
         verdict=worst([summary.verdict, *(f.verdict for f in report.findings if f.gpu == summary.index)]),
         figures={metric: figure for metric, figure in figures.items() if metric not in invalid},
     )

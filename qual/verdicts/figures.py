@@ -1,5 +1,6 @@
 """A card's rates, each with what another must share to be compared with it."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from qual import plan
@@ -51,7 +52,7 @@ def conditions_of(kind: str) -> str:
 
 
 def figures_of(
-    gpu: GpuMeasurements, seen: Measurements, link: str | None, limit_watts: float | None
+    gpu: GpuMeasurements, seen: Measurements, link: str | None, limits_watts: Mapping[str, float | None]
 ) -> dict[str, Figure]:
     """By metric, without those of a busy card and those that cannot be true. Needs no samples."""
     if plan.other_users(gpu):
@@ -61,7 +62,7 @@ def figures_of(
         metric: Figure(
             kind_prefix(gpu) + ", ".join([metric, *_conditions(metric, seen, link)]),
             value,
-            bounds.power_share(gpu, metric, limit_watts),
+            bounds.power_share(gpu, metric, limits_watts.get(metric)),
         )
         for metric, value in values_of(gpu).items()
         if metric not in miscounted and 0 < value <= (bounds.ceiling(gpu, metric) or _BEYOND_ANY_CARD)

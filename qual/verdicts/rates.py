@@ -24,7 +24,19 @@ class Shortfall(NamedTuple):
 
 def _figures(gpu: GpuMeasurements, seen: Measurements) -> dict[str, Figure]:
     link = readings.link_under_load(gpu)
-    return figures_of(gpu, seen, str(link) if link else None, bounds.lowest_limit_watts(gpu))
+    lowest_watts = {metric: span.lowest_watts for metric, span in bounds.limits_by_metric(gpu, seen).items()}
+    return figures_of(gpu, seen, str(link) if link else None, lowest_watts)
+
+
+def _moved(gpu: GpuMeasurements, seen: Measurements) -> set[str]:
+    """The rates that belong to no one limit. Host copies depend on none."""
+    spans = bounds.limits_by_metric(gpu, seen)
+    return {metric for metric, span in spans.items() if not span.is_steady and metric not in HOST_METRICS}
+
+
+def _steady_figures(gpu: GpuMeasurements, seen: Measurements) -> dict[str, Figure]:
+    moved = _moved(gpu, seen)
+    return {metric: figure for metric, figure in _figures(gpu, seen).items() if metric not in moved}
 
 
 def _node_median(metric: str, figure: Figure, siblings: list[Figure]) -> float | None:
@@ -36,15 +48,19 @@ def _node_median(metric: str, figure: Figure, siblings: list[Figure]) -> float |
 
 
 def rates_of(gpu: GpuMeasurements, seen: Measurements) -> dict[str, Rate]:
-    limit_watts, figures = bounds.lowest_limit_watts(gpu), _figures(gpu, seen)
-    siblings = [_figures(each, seen) for each in seen.gpus if each is not gpu and each.pci_id == gpu.pci_id]
+    spans, moved, figures = bounds.limits_by_metric(gpu, seen), _moved(gpu, seen), _figures(gpu, seen)
+    siblings = [
+        _steady_figures(each, seen) for each in seen.gpus if each is not gpu and each.pci_id == gpu.pci_id
+    ]
     rates = {}
     for metric, value in values_of(gpu).items():
+        limit_watts = spans[metric].lowest_watts if spans else None
         rates[metric] = rate = Rate(
             value=value,
             unit=METRICS[metric].unit,
             ceiling=bounds.ceiling(gpu, metric),
             limit_watts=limit_watts,
+            limit_moved=metric in moved,
         )
         if figure := figures.get(metric):
             rate.floor = bounds.floor(gpu, metric, limit_watts)

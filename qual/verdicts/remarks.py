@@ -12,15 +12,7 @@ from qual.verdicts.dead_cards import dead_gpus
 
 
 def notes(seen: Measurements) -> Iterator[str]:
-    settings, profile = seen.settings, seen.settings.profile
-    if settings.expected_limits_watts and profile:
-        burnt = [(gpu, gpu.limit_watts) for gpu in seen.gpus if "burn" in gpu.loads and gpu.limit_watts]
-        for watts in sorted({watts for _, watts in burnt if watts < profile.power_limit_watts}):
-            cards = names([gpu for gpu, limit in burnt if limit == watts])
-            yield (
-                f"{cards} burnt at the safe share of {watts:g} W, below the profile's "
-                f"{profile.power_limit_watts} W. Floors are scaled to that limit."
-            )
+    settings = seen.settings
     if restored := [
         g
         for g in seen.gpus

@@ -63,7 +63,7 @@ def _judge_card(gpu: GpuMeasurements) -> Iterator[Finding]:
             continue
         yield finding(Verdict.FAIL, "limit", gpu, message, IGNORED_LIMIT_CURE)
         return
-    if unmeasured := [point for point in gpu.sweep if point.limit_watts is None or point.rate is None]:
+    if unmeasured := [p for p in gpu.sweep if None in (p.limit_watts, p.rate) and not p.limit_moved]:
         message = (
             f"the sweep has no result at {unmeasured[0].asked_watts:g} W, as the limit or rate cannot be read"
         )

@@ -32,7 +32,7 @@ def slowed_down(point: SweepPoint) -> int:
 
 
 def _is_above_the_runs_limit(point: SweepPoint, gpu: GpuMeasurements) -> bool:
-    return point.asked_watts > (gpu.limit_watts or point.asked_watts) + plan.LIMIT_TOLERANCE_WATTS
+    return point.asked_watts > (plan.run_limit_watts(gpu) or point.asked_watts) + plan.LIMIT_TOLERANCE_WATTS
 
 
 def _masks(gpu: GpuMeasurements) -> list[int]:
