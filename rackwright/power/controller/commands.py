@@ -1,6 +1,5 @@
 """What operators, the playbook and the watchers can tell the controller. Each returns whether it changed."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -11,8 +10,9 @@ from rackwright.power.controller import decisions
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event
 from rackwright.power.controller.fleet import Membership
+from rackwright.power.controller.shedding import least_budget_watts
 from rackwright.power.messages import Emergency
-from rackwright.site.model import Group, Site
+from rackwright.site.model import Site
 from rackwright.site.problems import find_problems, listing
 
 _Value = TypeVar("_Value")
@@ -66,19 +66,16 @@ def forget(controller: Controller, name: str) -> bool:
 
 def set_budget(controller: Controller, group: str, budget_watts: float | None) -> bool:
     """For every hour, in place of the inventory's. None returns to that."""
-    settings, layout = _group(controller, group, acts=budget_watts is not None), controller.fleet.layout
-    if budget_watts is not None:
-        profiles = [node.profile for node in layout.whole_site.nodes.values() if node.group == group]
-        floors_watts = sum(
-            (each.host_watts + each.gpu_count * each.power_floor_watts) / each.supply_efficiency
-            for each in profiles
+    _require_group(controller, group, acts=budget_watts is not None)
+    layout = controller.fleet.layout
+    if budget_watts is not None and budget_watts < (
+        least_watts := least_budget_watts(layout.whole_site, group)
+    ):
+        raise InputError(
+            f"{group}: with every card at its floor it takes a budget of {least_watts} W. "
+            f"For {budget_watts:g} W work has to stop: "
+            f"`rackwright power emergency enter {group} --watts {budget_watts:g}`."
         )
-        if (least_watts := math.ceil(floors_watts / settings.less_reserve_watts(1))) > budget_watts:
-            raise InputError(
-                f"{group}: with every card at its floor it takes a budget of "
-                f"{least_watts} W. For {budget_watts:g} W work has to stop: "
-                f"`rackwright power emergency enter {group} --watts {budget_watts:g}`."
-            )
     said = f"{budget_watts:g} W" if budget_watts else "the inventory's again"
     budgets_watts = _with(layout.controls.budgets_watts, group, budget_watts)
     return _control(controller, f"The budget of {group} is {said}.", budgets_watts=budgets_watts)
@@ -94,7 +91,7 @@ def set_maintenance(controller: Controller, name: str, reason: str | None) -> bo
 
 def set_emergency(controller: Controller, group: str, emergency: Emergency | None) -> bool:
     """None leaves it. Stopped work then starts again, one node at a time."""
-    _group(controller, group, acts=emergency is not None)
+    _require_group(controller, group, acts=emergency is not None)
     said = f"{group} has left its emergency."
     if emergency:
         budget = f"{emergency.budget_watts:g} W" if emergency.budget_watts else "its floors"
@@ -116,7 +113,7 @@ def tighten(controller: Controller, circuit: str, unexplained_watts: float | Non
     return _control(controller, said, tightened_watts=tightened_watts)
 
 
-def _group(controller: Controller, name: str, *, acts: bool) -> Group:
+def _require_group(controller: Controller, name: str, *, acts: bool) -> None:
     groups = controller.fleet.layout.site.groups
     if name not in groups:
         raise InputError(f"{name}: there is no such power group. Groups: {listing(groups) or 'none'}.")
@@ -125,7 +122,6 @@ def _group(controller: Controller, name: str, *, acts: bool) -> Group:
             f"{name}: it is in mode observe, so nothing was changed. Set `mode: static` or `dynamic` "
             "and run site.yml, or try the change with `rackwright power what-if`."
         )
-    return groups[name]
 
 
 def _control(controller: Controller, said: str, node: str | None = None, **fields: Any) -> bool:

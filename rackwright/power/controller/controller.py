@@ -23,6 +23,8 @@ from rackwright.site.constraints import Constraint
 from rackwright.site.problems import listing
 from rackwright.site.summary import watts_text
 
+_PROBLEMS_IN_AN_EVENT = 4
+
 
 class Memory(Protocol):
     fleet: Fleet
@@ -88,7 +90,7 @@ class Controller:
         if before and _is_overtaken(report, before[0]):
             return False
         if report.problems and (before is None or before[0].problems != report.problems):
-            self.record(Event("problem", report.problem or "", name))
+            self.record(Event("problem", " ".join(report.problems[:_PROBLEMS_IN_AN_EVENT]), name))
         self._reports[name] = self._inbox[name] = report, now_seconds
         if name not in self.fleet.layout.gpus:
             return False

@@ -11,6 +11,7 @@ from typing import TypeVar
 from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Account, Fleet, Layout, Membership
 from rackwright.power.controller.readings import held_watts
+from rackwright.power.controller.shedding import least_budget_watts
 from rackwright.power.messages import Report, Share
 from rackwright.site.model import Node, Site
 
@@ -42,7 +43,7 @@ def hear(fleet: Fleet, reports: Mapping[str, Report], heard_before: Collection[s
     strange = {
         name for name, each in reports.items() if each.share and not _is_explained(fleet, name, each.share)
     }
-    fleet = set_controls(fleet, _recovered(fleet, reports, strange))
+    fleet = set_controls(fleet, _recovered(fleet, reports))
     heard = {}
     for name, report in reports.items():
         known = fleet.accounts.get(name)
@@ -53,7 +54,7 @@ def hear(fleet: Fleet, reports: Mapping[str, Report], heard_before: Collection[s
     if not heard:
         return fleet
     unaccounted = fleet.unaccounted
-    if strange:
+    if strange.difference(heard_before):
         # Part of the history is lost, so the same may be true of every node that has been silent.
         unaccounted |= fleet.layout.gpus.keys() - heard_before
     return replace(fleet, accounts={**fleet.accounts, **heard}, unaccounted=unaccounted.difference(reports))
@@ -124,13 +125,16 @@ def _relaid(fleet: Fleet, layout: Layout) -> Fleet:
     return replace(fleet, layout=layout)
 
 
-def _recovered(fleet: Fleet, reports: Mapping[str, Report], strange: Collection[str]) -> Controls:
-    """What shares from a lost register say was in force. None of it can raise a limit."""
+def _recovered(fleet: Fleet, reports: Mapping[str, Report]) -> Controls:
+    """What shares from a lost register say was in force. None of it can raise a limit.
+
+    Only a node's first report after the loss counts, or any node could set its group's policy.
+    """
     layout = fleet.layout
     controls = layout.controls
     for name, report in reports.items():
         held = report.share
-        if held is None or not (name in strange or name in fleet.unaccounted):
+        if held is None or name not in fleet.unaccounted:
             continue
         if held.stop == "maintenance":
             controls = replace(controls, maintenance={name: "as its agent remembers", **controls.maintenance})
@@ -142,7 +146,8 @@ def _recovered(fleet: Fleet, reports: Mapping[str, Report], strange: Collection[
             controls = replace(controls, emergencies={group: held.emergency, **controls.emergencies})
         own = layout.site.groups[group]
         budget_watts = held.operator_budget_watts
-        if budget_watts and own.less_reserve_watts(budget_watts) < (own.limit_watts or math.inf):
+        is_a_cut = budget_watts and own.less_reserve_watts(budget_watts) < (own.limit_watts or math.inf)
+        if budget_watts and is_a_cut and budget_watts >= least_budget_watts(layout.whole_site, group):
             controls = replace(controls, budgets_watts={group: budget_watts, **controls.budgets_watts})
     return controls
 

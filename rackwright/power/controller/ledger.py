@@ -151,7 +151,8 @@ class Ledger:
         return possible_watts
 
     def borrowing(self) -> Flags:
-        return np.maximum(self._leased_watts, self._excess_watts) > self.reserved_watts
+        """GPUs that may hold a lease, or are stuck at one."""
+        return np.greater(self._leased_watts, self.share_watts) | (self._excess_watts > self.reserved_watts)
 
     def crowded(self, limit_watts: Floats, now_seconds: float) -> Flags:
         """The constraints that leases may overload. On the others, the rules for shares suffice."""

@@ -37,6 +37,12 @@ def plan_shedding(site: Site, controls: Controls) -> Shed:
     return Shed(frozenset(stopped), frozenset(stopped - controls.unstoppable), tuple(power_off))
 
 
+def least_budget_watts(site: Site, group: str) -> int:
+    """That the group's floors fit, with no work stopped."""
+    floors_watts = sum(_wall_watts(node, idle=False) for node in site.nodes.values() if node.group == group)
+    return math.ceil(floors_watts / site.groups[group].less_reserve_watts(1))
+
+
 def least_important_first(site: Site, group: str | None) -> list[str]:
     """Within a priority, the last in the inventory comes first."""
     names = [name for name, node in site.nodes.items() if node.group == group]
