@@ -2,16 +2,21 @@
 
 import json
 import os
+import select
 import socket
 import subprocess
 import sys
 import time
+from contextlib import closing
 from pathlib import Path
 
 from rackwright.lab.simulator.environment import STATE_VARIABLE, simulated_environment
 from rackwright.lab.simulator.node import SimulatedNode
-from rackwright.lab.simulator.state import read_gpus
-from rackwright.power import operator
+from rackwright.lab.simulator.state import read_gpus, set_load
+from rackwright.power import certificates, operator
+from rackwright.power.client import AdminConnection, TlsConnection
+from rackwright.power.controller import authority
+from rackwright.power.tls import Credentials, Identity
 
 PATIENCE_SECONDS = 60
 _EACH_CARD = """
@@ -63,9 +68,10 @@ class Program:
         path.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
             systemd.bind(str(path))
-            systemd.settimeout(PATIENCE_SECONDS)
             environment = self.environment | {"NOTIFY_SOCKET": str(path)}
             self.daemon = subprocess.Popen([*self.command, *map(str, arguments)], env=environment, stderr=log)
+            eventually(lambda: select.select([systemd], [], [], 0)[0] or self.daemon.poll() is not None)
+            assert self.daemon.poll() is None, "it ended"
             assert b"READY=1" in systemd.recv(100)
 
     def kill(self):
@@ -78,21 +84,41 @@ class ControllerProgram(Program):
     def __init__(self, folder):
         super().__init__("rackwright.power.controller", folder)
         self.command += ["--run-dir", folder / "run"]
-        self.ca_certificate = self("init")["ca_certificate"]
+        self.ca_certificate = authority.initialize(self.config, -1)[1]
         # Held for the whole test, so that no stranger can take the port while the controller is down.
         self.reservation = socket.socket()
         self.reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         self.reservation.bind(("127.0.0.1", 0))
         self.port = self.reservation.getsockname()[1]
 
-    def serve(self):
-        self.start("serve", "--listen", "127.0.0.1", "--port", self.port)
+    def serve(self, *options, log=None):
+        self.start("serve", "--listen", "127.0.0.1", "--port", self.port, *options, log=log)
+
+    def certify(self, own, identity):
+        """As `csr` and `sign` do, without the time that two processes take."""
+        own.key.parent.mkdir(parents=True, exist_ok=True)
+        request = certificates.request_if_needed(own, self.ca_certificate.encode(), identity)
+        own.ca.write_text(self.ca_certificate)
+        own.certificate.write_text(authority.sign(self.config, request.encode(), identity))
+        return own
 
     def certify_operator(self, folder):
-        request = operator.certificate_request(folder, self.ca_certificate)
-        certificate = self("sign", "--operator", "pat", stdin=request)["certificate"]
-        operator.store_certificate(folder, certificate, self.ca_certificate)
-        return operator.credentials(folder)
+        return self.certify(operator.credentials(folder), Identity("operator", "pat"))
+
+    def connect(self, credentials=None):
+        """With no credentials, to the admin socket."""
+        if credentials is None:
+            return AdminConnection(self.folder / "run", PATIENCE_SECONDS)
+        return TlsConnection("127.0.0.1", self.port, credentials, PATIENCE_SECONDS)
+
+    def ask(self, path, credentials=None, /, **body):
+        with closing(self.connect(credentials)) as connection:
+            if body:
+                return connection.ask_json("POST", path, json.dumps(body).encode())
+            return connection.ask_json("GET", path)
+
+    def load(self, site):
+        return self.ask("/site", **site.model_dump(mode="json"))
 
 
 class AgentProgram(Program):
@@ -107,9 +133,9 @@ class AgentProgram(Program):
         (self.config / "agent.json").write_text(
             json.dumps({"format": 1, "node": name, "controller": address})
         )
-        (self.config / "ca.pem").write_text(controller.ca_certificate)
-        signed = controller("sign", "--node", name, stdin=self("csr")["csr"])
-        (self.config / "node.pem").write_text(signed["certificate"])
+        self.credentials = controller.certify(
+            Credentials.in_folder(self.config, "node"), Identity("node", name)
+        )
 
     def boot(self, persistent=range(4)):
         self.kill()
@@ -130,6 +156,9 @@ class AgentProgram(Program):
     def cards(self):
         """From the simulated hardware, not from the agent."""
         return read_gpus(Path(self.environment[STATE_VARIABLE]))
+
+    def work(self, numbers=range(4), watts=600):
+        set_load(Path(self.environment[STATE_VARIABLE]), numbers, watts)
 
 
 class Rig:

@@ -72,6 +72,52 @@ def test_operator_credentials_are_written_once_and_ignored_by_git(site, tmp_path
     assert operator.certificate_request(folder, authority.initialize(tmp_path / "other", -1)[1])
 
 
+def certify(site, folder, identity):
+    folder.mkdir(exist_ok=True)
+    own, revoked_keys = Credentials.in_folder(folder, "own"), Certified(site).revoked_keys()
+    request = certificates.request_if_needed(own, (site / "ca.pem").read_bytes(), identity, revoked_keys)
+    own.certificate.write_text(authority.sign(site, request.encode(), identity))
+    return request.encode()
+
+
+def test_a_revoked_key_is_never_signed_again_and_its_holder_makes_another(site, tmp_path):
+    node, certified = Identity("node", "a"), Certified(site)
+    first, second = (certify(site, tmp_path / name, node) for name in ("first", "reinstalled"))
+    certify(site, tmp_path / "namesake", Identity("operator", "a"))
+    assert [certified.revoke(node), certified.revoke(node)] == [2, 0]
+    assert certified.revoke(Identity("node", "b")) is None
+    assert certified.nodes() == {"a"}, "it may still be on"
+    for request in (first, second):
+        with pytest.raises(InputError, match="revoked"):
+            authority.sign(site, request, node)
+    certify(site, tmp_path / "first", node)
+    assert (len(certified.revoked_keys()), len(list(certified.issued()))) == (2, 4)
+
+
+def test_two_names_never_share_a_key(site, tmp_path):
+    request = certify(site, tmp_path, Identity("node", "a"))
+    with pytest.raises(InputError, match="that of node a"):
+        authority.sign(site, request, Identity("operator", "a"))
+    certify(site, tmp_path, Identity("node", "renamed"))
+    assert Certified(site).nodes() == {"a", "renamed"}
+
+
+def test_only_what_is_due_and_still_holds_is_renewed(site, tmp_path, monkeypatch):
+    def certify_for(name, days):
+        with monkeypatch.context() as patch:
+            patch.setattr(authority, "CERTIFICATE_LIFETIME", timedelta(days=days))
+            certify(site, tmp_path / name, Identity("node", name))
+
+    certify_for("under-an-old-ca", 45)
+    for name in ("ca.key", "ca.pem"):
+        (site / name).unlink()
+    authority.initialize(site, -1)
+    for name, days in {"due": 45, "young": 90, "expired": -0.5, "revoked": 45}.items():
+        certify_for(name, days)
+    Certified(site).revoke(Identity("node", "revoked"))
+    assert [authority.renew(site), authority.renew(site)] == [["node due"], []]
+
+
 def test_what_is_not_a_signing_request_is_refused(site):
     with pytest.raises(InputError, match="not a signing request"):
         authority.sign(site, b"hello", Identity("node", "a"))

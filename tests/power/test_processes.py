@@ -2,27 +2,17 @@ import json
 import shutil
 import subprocess
 import sys
-import tempfile
-from contextlib import closing
-from pathlib import Path
+from datetime import timedelta
 
 import pytest
 
-from rackwright.errors import InputError, UnavailableError
-from rackwright.power.client import TlsConnection
-from rackwright.power.tls import Credentials
-from tests.power.rig import ControllerProgram, Rig, eventually
+from rackwright.power.certificates import read_certificate, time_left
+from rackwright.power.controller import authority
+from rackwright.site.model import Group
+from tests.power.rig import eventually
 from tests.site.sites import one_circuit_site
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def rig():
-    # Not tmp_path: a socket's path must be short.
-    with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as rig:
-        rig.controller.serve()
-        yield rig
 
 
 def load(rig, names, *options):
@@ -121,43 +111,54 @@ def test_a_hung_card_is_reported_and_the_others_are_limited(rig):
     assert agent.daemon.wait() == 0
 
 
-def test_only_well_formed_requests_from_the_right_certificates_are_served(rig):
-    load(rig, "ab")
-    node = Credentials.in_folder(rig.agent("a").config, "node")
-    operator = rig.controller.certify_operator(rig.folder / "operator")
-    other_site = ControllerProgram(rig.folder / "other")
-    other_site.reservation.close()
-    stranger = other_site.certify_operator(rig.folder / "stranger")._replace(ca=operator.ca)
+def test_watts_are_lent_and_cut_and_an_emergency_outlasts_the_controller(rig):
+    controller, site = rig.controller, one_circuit_site(*"ab", watts=3900)
+    controller.load(site.model_copy(update={"groups": {"rack1": Group(emergency_budget_watts=2400)}}))
+    pat = controller.certify_operator(rig.folder / "operator")
+    a, b = rig.agent("a"), rig.agent("b")
+    for agent in (a, b):
+        agent.run()
+    controller(
+        "enroll", "a", "--verdict", "pass", "--curves", stdin=json.dumps([[[200, 90], [450, 160]]] * 4)
+    )
+    controller.ask("/enroll", node="b", verdict="pass")
 
-    def ask(credentials, path, body=None):
-        with closing(TlsConnection("127.0.0.1", rig.controller.port, credentials, 60)) as connection:
-            return connection.ask_json("POST" if body else "GET", path, body and body.encode())
+    a.work()
+    eventually(lambda: a.limits() == {450})
+    assert max(b.limits()) <= 347
+    b.work()
+    eventually(lambda: min(b.limits()) >= 398)
+    assert sum(card.limit_watts for each in (a, b) for card in each.cards()) <= 3188, "lower, then raise"
 
-    def report(**card):
-        card = {"number": None, "bus_id": "x", "name": "x", "limit_watts": 450, "max_watts": 600} | card
-        return json.dumps({"node": "b", "share": None, "cards": [card]})
+    cut = controller.ask("/v1/budget", pat, group="rack1", watts=3000, wait_seconds=60)
+    assert (cut["confirmed"], cut["pending"], cut["cut"], cut["budget_watts"]) == (["a", "b"], {}, None, 3000)
+    assert max(a.limits() | b.limits()) == 295
 
-    for credentials, path, body, phrase in [
-        (node, "/v1/status", None, "role operator"),
-        (operator, "/v1/report", report(), "role node"),
-        (stranger, "/v1/status", None, "does not answer"),
-        (operator._replace(ca=other_site.config / "ca.pem"), "/v1/status", None, "verify failed"),
-    ]:
-        with pytest.raises(UnavailableError, match=phrase):
-            ask(credentials, path, body)
-    malformed = [report(limit_watts=watts) for watts in (float("nan"), -1, 1e9, "450")]
-    for body in [*malformed, report(number=3), "{", "[" * 5000, report(name="x" * 140_000)]:
-        with pytest.raises(InputError, match=r"malformed|Maximum request body"):
-            ask(node, "/v1/report", body)
-    with pytest.raises(InputError, match="Not Found"):
-        ask(operator, "/members")
+    b.kill()
+    entered = controller.ask("/v1/emergency", pat, group="rack1", active=True, wait_seconds=0)
+    assert (entered["budget_watts"], entered["stopped"]) == (2400, [])
+    assert "b" in entered["pending"]
+    assert "b" in entered["cut"]["waiting_for"]
+    said = [each["text"] for each in controller.ask("/v1/events?kind=policy&limit=2", pat)["events"]]
+    assert [text.endswith("(by pat)") for text in said] == [True, True]
+    controller.kill()
+    controller.serve()
+    b.run()
+    eventually(lambda: a.limits() == b.limits() == {226})
 
-    def heard():
-        return [name for name, each in ask(operator, "/v1/status")["nodes"].items() if each["gpus"]]
+    deeper = controller.ask("/v1/emergency", pat, group="rack1", active=True, watts=500, wait_seconds=60)
+    assert (deeper["stopped"], deeper["power_off"]) == (["a", "b"], ["b"])
+    assert controller.ask("/v1/emergency", pat, group="rack1", active=False)["emergency"] is None
 
-    assert heard() == []
-    assert ask(node, "/v1/report", report())["share"]["limits_watts"] == [398] * 4
-    assert heard() == ["a"], "a node speaks only for the name in its certificate"
+
+def test_an_agent_renews_its_certificate_by_itself(rig, monkeypatch):
+    rig.controller.load(one_circuit_site("a"))
+    monkeypatch.setattr(authority, "CERTIFICATE_LIFETIME", timedelta(days=10))
+    agent = rig.agent("a")
+    assert rig.controller("renew")["renewed"] == ["node a"]
+    agent.run()
+    eventually(lambda: time_left(read_certificate(agent.credentials.certificate.read_bytes())).days > 700)
+    assert clearance(rig, "a")["cleared"]
 
 
 def test_status_shows_the_fleet_to_an_operator(rig):

@@ -49,6 +49,7 @@ async def _emergency(request: web.Request) -> web.Response:
     watts = asked.watts or (group.emergency_budget_watts if group else None)
     emergency = Emergency(budget_watts=watts, cause="operator") if asked.active else None
     changed = commands.set_emergency(parts.controller, asked.group, emergency)
+    parts.watch.uphold()  # no operator ends an emergency while the UPS is on battery
     return await _outcome(parts, asked, changed=changed)
 
 
