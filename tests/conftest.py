@@ -1,3 +1,6 @@
+import os
+import shutil
+
 import pytest
 
 
@@ -10,3 +13,14 @@ def _apart_from_this_machine(tmp_path_factory):
         patch.setenv("QUAL_STATE_DIR", str(folder / "state"))
         patch.setenv("QUAL_AGENT_SOCKET", str(folder / "no-agent/limits.sock"))
         yield
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)

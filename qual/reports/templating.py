@@ -1,4 +1,4 @@
-"""What the pages share. Each is one file, with no script and nothing to fetch."""
+"""What the pages share. A report is one file, with no script and nothing to fetch."""
 
 import functools
 from datetime import datetime
@@ -25,9 +25,9 @@ def span(values: list[float | None], digits: int = 0) -> str:
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _environment(package: str) -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("qual.reports"),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(each) for each in (package, "qual.reports")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -47,5 +47,6 @@ def _environment() -> jinja2.Environment:
     return environment
 
 
-def render(template: str, **values: object) -> str:
-    return _environment().get_template(f"{template}.html.j2").render(values)
+def render(template: str, package: str = "qual.reports", /, **values: object) -> str:
+    """Another package's templates can extend those here."""
+    return _environment(package).get_template(f"{template}.html.j2").render(values)

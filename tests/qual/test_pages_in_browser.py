@@ -1,11 +1,8 @@
 """Both pages in Chromium, from files, as their readers open them."""
 
-import os
 import re
-import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from qual.fleet import write_fleet_page
 from qual.measurements import Problem, Sample, SweepPoint
@@ -92,15 +89,6 @@ def folder(tmp_path_factory):
     write_report(judge(eventful_run()), fleet / "node01")
     write_fleet_page(fleet)
     return fleet
-
-
-@pytest.fixture(scope="module")
-def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,7 @@ import numpy as np
 
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.controller.controller import Controller
-from rackwright.site.constraints import TOLERANCE_WATTS, Constraint
+from rackwright.site.constraints import Constraint
 
 
 class Cut(NamedTuple):
@@ -23,15 +23,16 @@ class Cuts:
         self.limit_watts: Floats = controller.hour().limit_watts
         self.gpu_watts: Floats = ledger.possible_watts(controller.clocks.seconds())
         self.load_watts: Floats = grid.load_watts(self.gpu_watts)
-        # Loans end, so the shares have to fit too, and at any hour.
         excess_watts = np.maximum(
             self.load_watts - self.limit_watts, grid.load_watts(ledger.reserved_watts) - grid.limit_watts
         )
         self._most_watts = np.maximum(self.gpu_watts, ledger.reserved_watts)
         self._borrowers = grid.nodes_with(ledger.borrowing())
+        pending = set(controller.pending())
         self.of: dict[Constraint, Cut] = {
-            grid.constraints[at]: Cut(float(excess_watts[at]), self._unconfirmed(grid.constraints[at]))
-            for at in np.flatnonzero(excess_watts > TOLERANCE_WATTS).tolist()
+            each: Cut(float(excess_watts[at]), self._unconfirmed(each))
+            for at, each in enumerate(grid.constraints)
+            if each in pending
         }
 
     def _unconfirmed(self, constraint: Constraint) -> list[str]:

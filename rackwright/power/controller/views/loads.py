@@ -5,43 +5,30 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
-from rackwright.power.allocation.grid import Floats
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.fleet import Layout
 from rackwright.power.controller.shedding import least_important_first
 from rackwright.power.controller.views.cuts import Cuts, as_json
+from rackwright.power.meters.model import Load, modelled_draw
 from rackwright.site.model import Site
 
 
 class Loads:
-    """`draw_watts` holds each GPU's draw, and NaN where that is not known."""
-
-    def __init__(
-        self, controller: Controller, cuts: Cuts, draw_watts: Floats, meters: Mapping[str, Any]
-    ) -> None:
-        self._controller, self._cuts, self._meters, self._draw_watts = controller, cuts, meters, draw_watts
+    def __init__(self, controller: Controller, cuts: Cuts, meters: Mapping[str, Any]) -> None:
+        self._fleet, self._cuts, self._meters = controller.fleet, cuts, meters
         self._layout, self._grid = controller.fleet.layout, controller.ledger.grid
-        self._most_draw_watts = np.where(np.isnan(draw_watts), cuts.gpu_watts, draw_watts)
-        self._model_watts = self._grid.load_watts(draw_watts)
-        self._most_model_watts = self._grid.load_watts(self._most_draw_watts)
+        self._draw = modelled_draw(controller)
         self._index = {(each.kind, each.name): at for at, each in enumerate(self._grid.constraints)}
 
     def circuits(self) -> dict[str, dict[str, Any]]:
         """As at the breaker, where a meter reads: other loads are part of the figures. Parents come first."""
         site, cuts = self._layout.site, self._cuts
         tightened_watts = self._layout.controls.tightened_watts
-        unexplained_watts: dict[str, float] = defaultdict(float)
-        for name, watts in tightened_watts.items():
-            for above in site.path_to_source(name)[1:]:
-                unexplained_watts[above] += watts
         circuits = {}
         for name in _parents_first(site):
             circuit, at = site.circuits[name], self._index["circuit", name]
             meter = self._meters.get("circuits", {}).get(name, {})
             other_watts, own_tightened_watts = circuit.other_load_watts, tightened_watts.get(name, 0)
-            explained_watts = other_watts - unexplained_watts[name]
             limit_watts = circuit.limit_watts + other_watts
             circuits[name] = {
                 "parent": circuit.parent,
@@ -49,8 +36,7 @@ class Loads:
                 **_figures(
                     limit_watts,
                     cuts.load_watts[at] + other_watts + own_tightened_watts,
-                    self._model_watts[at] + explained_watts,
-                    self._most_model_watts[at] + explained_watts,
+                    self._draw.circuits[name],
                 ),
                 "metered": circuit.meter is not None,
                 "measured_watts": meter.get("measured_watts"),
@@ -65,20 +51,20 @@ class Loads:
         return {name: self._group(name) for name in self._layout.site.groups}
 
     def _group(self, name: str) -> dict[str, Any]:
-        fleet, layout = self._controller.fleet, self._layout
+        fleet, layout = self._fleet, self._layout
         group, controls = layout.site.groups[name], layout.controls
         names = [each for each, node in layout.whole_site.nodes.items() if node.group == name]
         in_turn = least_important_first(layout.whole_site, name)[::-1] if controls.awaiting_restart else []
         at, emergency = self._index.get(("group", name)), controls.emergencies.get(name)
         limit_watts = None if at is None else float(self._cuts.limit_watts[at])
         budget_watts = limit_watts and limit_watts / group.less_reserve_watts(1)
-        all_watts = (self._cuts.gpu_watts, self._draw_watts, self._most_draw_watts)
+        counted_watts = self._counted_watts(names) if at is None else self._cuts.load_watts[at]
         return {
             "mode": group.mode,
             "budget_watts": _rounded(budget_watts),
             "budget_source": budget_watts and _budget_source(layout, name, budget_watts),
             "reserve_percent": group.reserve_percent,
-            **_figures(limit_watts, *self._at_the_wall(names, all_watts)),
+            **_figures(limit_watts, counted_watts, self._draw.groups[name]),
             "pending_cut": as_json(self._cuts.of_group(name)),
             "emergency": emergency and emergency.model_dump(),
             "stopped": [each for each in names if each in layout.shed.stopped],
@@ -99,27 +85,23 @@ class Loads:
             ],
         }
 
-    def _at_the_wall(self, names: list[str], all_watts: tuple[Floats, ...]) -> list[float]:
+    def _counted_watts(self, names: list[str]) -> float:
         """A group with no budget is no constraint, so the grid has no sum for it."""
-        profiles = [node.profile for node in self._layout.whole_site.nodes.values()]
-        efficiency = np.array([each.supply_efficiency for each in profiles])
-        host_watts = np.array([each.host_watts for each in profiles])
-        own = np.unique(self._grid.node_of[self._grid.gpus_of(set(names))])
-        return [
-            float(((np.bincount(self._grid.node_of, watts) + host_watts) / efficiency)[own].sum())
-            for watts in all_watts
-        ]
+        profiles = {name: self._layout.whole_site.nodes[name].profile for name in names}
+        return sum(
+            (each.host_watts + float(self._cuts.gpu_watts[self._grid.slices[name]].sum()))
+            / each.supply_efficiency
+            for name, each in profiles.items()
+        )
 
 
-def _figures(
-    limit_watts: float | None, counted_watts: float, model_watts: float, most_model_watts: float
-) -> dict[str, float | None]:
+def _figures(limit_watts: float | None, counted_watts: float, draw: Load) -> dict[str, float | None]:
     return {
         "limit_watts": _rounded(limit_watts),
         "counted_watts": _rounded(counted_watts),
         "headroom_watts": None if limit_watts is None else _rounded(limit_watts - counted_watts),
-        "model_watts": _rounded(model_watts),
-        "model_at_most_watts": _rounded(most_model_watts),
+        "model_watts": _rounded(draw.model_watts) if draw.is_complete else None,
+        "model_at_most_watts": _rounded(draw.model_watts),
     }
 
 
@@ -144,4 +126,4 @@ def _parents_first(site: Site) -> Iterator[str]:
 
 
 def _rounded(watts: float | None) -> float | None:
-    return None if watts is None or math.isnan(watts) else round(float(watts), 1) or 0.0  # never -0.0
+    return None if watts is None else round(float(watts), 1) or 0.0  # never -0.0

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-import numpy as np
-
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.views.cuts import Cut, Cuts
 from rackwright.power.controller.views.loads import Loads
@@ -20,12 +18,7 @@ def status(controller: Controller, meters: Mapping[str, Any]) -> dict[str, Any]:
         name: node_status(controller, name, clearance, counted_watts[slices[name]])
         for name, clearance in zip(names, controller.clearances(names), strict=True)
     }
-    draw_watts = np.full(len(counted_watts), np.nan)
-    for name, node in nodes.items():
-        for card in node["gpus"]:
-            if card["draw_watts"] is not None and card["number"] is not None:
-                draw_watts[slices[name].start + card["number"]] = card["draw_watts"]
-    loads = Loads(controller, cuts, draw_watts, meters)
+    loads = Loads(controller, cuts, meters)
     groups = loads.groups()
     return {
         "format": 1,
@@ -87,6 +80,3 @@ def _register_warnings(controller: Controller) -> Iterator[str]:
             f"{name} may hold a share from before the register was lost, so it counts at its ceiling "
             f"until it reports. If it is off, run `rackwright-controller forget {name}`."
         )
-    for name in sorted(controller.all_heard().keys() - fleet.layout.gpus.keys()):
-        if controller.fresh_report(name):
-            yield f"{name} reports but is not in the inventory, so it is not counted. Add it or stop it."
