@@ -1,12 +1,17 @@
 """`rackwright check`."""
 
 import json
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from rackwright.cli.options import InventoryOption, JsonOption
 
+if TYPE_CHECKING:
+    from rackwright.site.model import Site
+
 
 def check(inventory: InventoryOption = None, as_json: JsonOption = False) -> None:
-    """Validate the inventory, and show headroom and safe shares.
+    """Validate the inventory, and show headroom, safe shares and policies.
 
     Contacts no node.
 
@@ -17,4 +22,45 @@ def check(inventory: InventoryOption = None, as_json: JsonOption = False) -> Non
     from rackwright.site.summary import draw, summarize
 
     site = load_site(inventory or [])
-    print(json.dumps(summarize(site), indent=2) if as_json else draw(site))
+    emergencies = {name: _emergency(site, name) for name in site.groups}
+    if as_json:
+        summary = summarize(site)
+        for name, emergency in emergencies.items():
+            summary["groups"][name]["emergency"] = emergency
+        print(json.dumps(summary, indent=2))
+    else:
+        print(draw(site, {name: list(_emergency_lines(each)) for name, each in emergencies.items()}))
+
+
+def _emergency(site: "Site", name: str) -> dict[str, Any] | None:
+    """What one in this group alone would do, by the controller's own arithmetic."""
+    from rackwright.power.controller.controls import Controls
+    from rackwright.power.controller.shedding import least_important_first, plan_shedding
+    from rackwright.power.messages import Emergency
+
+    budget_watts = site.groups[name].emergency_budget_watts
+    if site.groups[name].mode == "observe":
+        return None
+    if budget_watts is None:
+        return {"budget_watts": None, "stopped": [], "power_off": []}
+    controls = Controls(emergencies={name: Emergency(budget_watts=budget_watts, cause="operator")})
+    shed = plan_shedding(controls.applied_to(site), controls)
+    return {
+        "budget_watts": budget_watts,
+        "stopped": [node for node in least_important_first(site, name) if node in shed.stopped],
+        "power_off": list(shed.power_off),
+    }
+
+
+def _emergency_lines(emergency: Mapping[str, Any] | None) -> Iterator[str]:
+    from rackwright.site.problems import listing
+
+    if emergency is None:
+        return
+    if emergency["budget_watts"] is None:
+        yield "In an emergency every card goes to its floor, and no work stops."
+        return
+    stops = f"work stops on {listing(emergency['stopped'])}" if emergency["stopped"] else "no work stops"
+    yield f"In an emergency its budget is {emergency['budget_watts']:.0f} W, and {stops}."
+    if emergency["power_off"]:
+        yield f"That is not enough: someone would have to power off {listing(emergency['power_off'])}."

@@ -1,22 +1,25 @@
 """Pydantic's complaints, reworded for someone who is editing an inventory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from types import UnionType
+from typing import Any, Union, get_args, get_origin
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from qual.profile import NodeProfile, PcieLink, Supply
+from qual.profile import NodeProfile
 from rackwright.site.model import Circuit, Group
 from rackwright.site.problems import Problem, listing
 
-# The structure at each variable and depth: `power_circuits.L1` is ("power_circuits", 2).
-_STRUCTURES: dict[tuple[str | int, int], type[BaseModel]] = {
-    ("power_circuits", 2): Circuit,
-    ("power_groups", 2): Group,
-    ("node_profiles", 2): NodeProfile,
-    ("node_profiles", 3): PcieLink,
-    ("node_profiles", 4): Supply,
+_TABLES = {
+    "power_circuits": dict[str, Circuit],
+    "power_groups": dict[str, Group],
+    "node_profiles": dict[str, NodeProfile],
+}
+_LISTS = {
+    "periods": '[{start: "22:00", end: "06:00", budget_watts: 20000}]',
+    "power_gpu_teams": "[[0, 1], [2, 3]], one inner list for each team",
 }
 _MAX_QUOTED_CHARACTERS = 60
 
@@ -25,7 +28,10 @@ def explain(error: ValidationError, node: str | None = None) -> Iterator[Problem
     """`error` comes from a model whose fields are inventory variables."""
     details = error.errors()
     misspelt_in = {detail["loc"][:-1] for detail in details if detail["type"] == "extra_forbidden"}
+    parents = {detail["loc"][:depth] for detail in details for depth in range(len(detail["loc"]))}
     for detail in details:
+        if detail["type"] == "too_short" and detail["loc"] in parents:
+            continue  # only because its items were refused
         # A misspelt key is also a missing one, and that is one mistake.
         if detail["type"] != "missing" or detail["loc"][:-1] not in misspelt_in:
             yield Problem(detail["loc"], _sentence(detail), node)
@@ -36,7 +42,7 @@ def _sentence(detail: ErrorDetails) -> str:
     where, parent = (".".join(map(str, keys)) for keys in (path, path[:-1]))
     match detail["type"]:
         case "extra_forbidden":
-            keys = list(_STRUCTURES[path[0], len(path) - 1].model_fields)
+            keys = _keys_at(path[:-1])
             alike = get_close_matches(str(path[-1]).lower(), keys, n=1)
             cure = f'Did you mean "{alike[0]}"?' if alike else f"Keys: {listing(keys)}."
             return f'{parent} has an unknown key "{path[-1]}". {cure}'
@@ -46,10 +52,29 @@ def _sentence(detail: ErrorDetails) -> str:
             return f"{where}: {str(detail['ctx']['error']).rstrip('.')}."
         case "dict_type" | "model_type":
             return f"{where} is {_quoted(detail['input'])}. Write it as a mapping: {{key: value, ...}}."
+        case "tuple_type" | "too_short" if (name := _last_name(path)) in _LISTS:
+            return f"{where} is {_quoted(detail['input'])}. Write {name} as a list: {_LISTS[name]}."
         case "float_parsing" | "int_parsing":
             return f"{where} is {_quoted(detail['input'])}. Write a plain number, with no unit or comma."
         case _:
             return f"{where} is {_quoted(detail['input'])}. {detail['msg'].replace('Input', 'It', 1)}."
+
+
+def _keys_at(path: Sequence[str | int]) -> list[str]:
+    """Those that the structure at a variable and its keys may have."""
+    kind: Any = _TABLES[str(path[0])]
+    for key in path[1:]:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            kind = kind.model_fields[str(key)].annotation
+        else:
+            kind = get_args(kind)[get_origin(kind) is dict]
+        if get_origin(kind) in (Union, UnionType):
+            kind = get_args(kind)[0]
+    return list(kind.model_fields)
+
+
+def _last_name(path: Sequence[str | int]) -> str:
+    return next(key for key in reversed(path) if isinstance(key, str))
 
 
 def _quoted(value: object) -> str:

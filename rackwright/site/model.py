@@ -1,7 +1,7 @@
 """A site: its circuits, power groups and nodes."""
 
 import math
-from datetime import datetime
+from datetime import datetime, time
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -58,6 +58,12 @@ class Group(Settings):
     restart_stagger_seconds: Number = Field(default=15, ge=0, le=3600)
     ups: Ups | None = None
 
+    @model_validator(mode="after")
+    def _schedule_has_a_budget_to_return_to(self) -> Self:
+        if self.schedule and self.budget_watts is None:
+            raise ValueError("it has a schedule but no budget_watts. Add one, for the hours in no period.")
+        return self
+
     @property
     def limit_watts(self) -> float | None:
         """The lowest of the day. Safe shares rest on it, so they hold at any hour with no controller."""
@@ -66,7 +72,7 @@ class Group(Settings):
         lowest_watts = self.schedule.lowest_watts(self.budget_watts) if self.schedule else self.budget_watts
         return self.less_reserve_watts(lowest_watts)
 
-    def limit_watts_at(self, moment: datetime) -> float | None:
+    def limit_watts_at(self, moment: datetime | time) -> float | None:
         if self.budget_watts is None or self.schedule is None:
             return self.limit_watts
         return self.less_reserve_watts(self.schedule.watts_at(moment, self.budget_watts))

@@ -32,6 +32,8 @@ def place_of(variables: Mapping[str, Any], path: Iterable[str | int]) -> str:
     place = short_path(str(variables.get("inventory_file") or "inventory"))
     value: Any = variables
     for step in path:
+        if isinstance(value, list):
+            value = dict(enumerate(value))
         keys = [key for key in value if str(key) == str(step)] if isinstance(value, Mapping) else []
         if not keys:
             break

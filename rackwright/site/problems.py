@@ -1,6 +1,7 @@
 """What is wrong with a site whose parts are each well formed."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
@@ -32,8 +33,9 @@ def choices(title: str, names: Iterable[str], variable: str) -> str:
 def find_problems(site: Site) -> list[Problem]:
     """The problems of the first stage that has any, since later ones would only echo them."""
     return (
-        list(_circuit_problems(site))
+        [*_circuit_problems(site), *_meter_problems(site), *_ups_problems(site)]
         or [problem for name, node in site.nodes.items() for problem in _node_problems(site, name, node)]
+        or [problem for name, node in site.nodes.items() for problem in _card_problems(name, node)]
         or list(_floor_problems(site))
     )
 
@@ -61,6 +63,61 @@ def _circuit_problems(site: Site) -> Iterator[Problem]:
                 place, f"circuit {name} is over {MAX_CIRCUIT_DEPTH} levels deep. Merge some levels."
             )
             return
+
+
+def _meter_problems(site: Site) -> Iterator[Problem]:
+    read_by: dict[tuple[str, str], str] = {}
+    for name, circuit in site.circuits.items():
+        place, meter = ("power_circuits", name, "meter"), circuit.meter
+        if meter and meter.needs_circuit_volts and not circuit.volts:
+            yield Problem(
+                place,
+                f"the meter of circuit {name} gives amps, and the circuit is rated in watts. "
+                "Rate it with `volts` and `amps`, or set the meter's voltage_variable.",
+            )
+        if meter and (first := read_by.setdefault((str(meter), meter.variable), name)) != name:
+            yield Problem(
+                place,
+                f"circuits {first} and {name} both read {meter.variable} of {meter}. Give each its own.",
+            )
+
+
+def _ups_problems(site: Site) -> Iterator[Problem]:
+    control = site.nodes.get(site.control or "")
+    first_on: dict[str, tuple[str, bool]] = {}
+    for name, group in site.groups.items():
+        if not group.ups:
+            continue
+        place, powers_controller = ("power_groups", name, "ups"), group.ups.powers_controller
+        first, first_says = first_on.setdefault(str(group.ups), (name, powers_controller))
+        if control and control.group == name and not powers_controller:
+            yield Problem(
+                place, f"the control host is in group {name}, so it is on its UPS. Remove powers_controller."
+            )
+        elif first_says != powers_controller:
+            yield Problem(
+                place,
+                f"groups {first} and {name} share the UPS {group.ups}, but differ in powers_controller. "
+                "Make them agree.",
+            )
+
+
+def _card_problems(name: str, node: Node) -> Iterator[Problem]:
+    count, floor_watts = node.profile.gpu_count, node.profile.power_floor_watts
+    if node.idle_watts and node.idle_watts > floor_watts:
+        yield Problem(
+            ("power_idle_watts",),
+            f"power_idle_watts is {node.idle_watts}, above the floor of {floor_watts} W. "
+            "Give what one card draws with no process on it.",
+            name,
+        )
+    for number, times in Counter(number for team in node.teams for number in team).items():
+        if not 0 <= number < count:
+            cause = f"lists GPU {number}. Number the GPUs from 0 to {count - 1}, in PCI bus order."
+            yield Problem(("power_gpu_teams",), f"power_gpu_teams {cause}", name)
+        elif times > 1:
+            cause = f"lists GPU {number} more than once. A GPU can be in one team only."
+            yield Problem(("power_gpu_teams",), f"power_gpu_teams {cause}", name)
 
 
 def _node_problems(site: Site, name: str, node: Node) -> Iterator[Problem]:
@@ -105,7 +162,7 @@ def _floor_problems(site: Site) -> Iterator[Problem]:
         return
     worst = max(overloaded, key=lambda each: each.load_watts(floors) - each.limit_watts)
     others = listing((each for each in overloaded if each is not worst), most=4)
-    path, node, cure = _where_to_make_room(worst)
+    path, node, cure = _where_to_make_room(site, worst)
     yield Problem(
         path,
         f"the floors do not fit {worst}: with every GPU at its floor it carries "
@@ -115,12 +172,15 @@ def _floor_problems(site: Site) -> Iterator[Problem]:
     )
 
 
-def _where_to_make_room(full: Constraint) -> tuple[tuple[str, ...], str | None, str]:
+def _where_to_make_room(site: Site, full: Constraint) -> tuple[tuple[str, ...], str | None, str]:
     match full.kind:
         case "circuit":
             return ("power_circuits", full.name), None, "Move load to another circuit, check its rating"
         case "group":
-            return ("power_groups", full.name), None, "Raise budget_watts, take nodes out of the group"
+            budget = (
+                "the lowest budget_watts of the day" if site.groups[full.name].schedule else "budget_watts"
+            )
+            return ("power_groups", full.name), None, f"Raise {budget}, take nodes out of the group"
         case "node":
             return ("power_budget_watts",), full.name, "Raise power_budget_watts"
         case "supply":

@@ -1,15 +1,21 @@
 """What `rackwright check` reports, as data and as a drawing."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from rackwright.site.constraints import Constraint, gpus_of, site_constraints
-from rackwright.site.model import Site
+from rackwright.site.model import Group, Site
 from rackwright.site.problems import listing
 from rackwright.site.shares import Shares, fair_shares, profile_ranges
 
 _BAR_CELLS = 20
+_MODES = {
+    "dynamic": "GPUs lend unused watts to those that press against their limit",
+    "static": "GPUs hold their shares, and lend only to a qualification",
+    "observe": "site.yml sets the safe shares, and the controller only records what it would do",
+}
 
 
 def summarize(site: Site) -> dict[str, Any]:
@@ -24,6 +30,9 @@ def summarize(site: Site) -> dict[str, Any]:
                 "safe_limits_watts": shares.of(gpus_of(name, node)),
                 "reason": shares.reason(gpus_of(name, node)),
                 "group": node.group,
+                "priority": node.priority or 0,
+                "teams": [list(team) for team in node.teams],
+                "clock_ceiling_mhz": node.clock_ceiling_mhz,
                 "feeds": node.feeds,
                 "profile_name": node.profile_name,
                 "profile": node.profile.model_dump(mode="json"),
@@ -34,18 +43,22 @@ def summarize(site: Site) -> dict[str, Any]:
             name: {"parent": circuit.parent, **loads["circuit", name]}
             for name, circuit in site.circuits.items()
         },
-        "groups": {name: loads.get(("group", name), {"limit_watts": None}) for name in site.groups},
+        "groups": {
+            name: loads.get(("group", name), {"limit_watts": None}) | _policies(group)
+            for name, group in site.groups.items()
+        },
         "warnings": list(_warnings(site)),
     }
 
 
-def draw(site: Site) -> str:
+def draw(site: Site, notes: Mapping[str, Sequence[str]] | None = None) -> str:
+    """`notes` are more lines about each group."""
     summary = summarize(site)
     loads = list(_circuit_rows(summary["circuits"])) + [
         _load_row(f"group {name}", load) for name, load in summary["groups"].items() if load["limit_watts"]
     ]
     nodes = [
-        (name, watts_text(node["safe_limits_watts"]), node["reason"])
+        (name, watts_text(node["safe_limits_watts"]), "; ".join([node["reason"], *_node_policies(node)]))
         for name, node in summary["nodes"].items()
     ]
     sections = [
@@ -53,6 +66,7 @@ def draw(site: Site) -> str:
         if loads
         else ["No wiring and no budget are declared, so only the supplies bound the GPUs."],
         ["Safe share of each GPU:", *columns(nodes, right={1})],
+        *(_group_lines(name, group, (notes or {}).get(name, ())) for name, group in site.groups.items()),
         [f"Warning: {warning}" for warning in summary["warnings"]],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -74,13 +88,42 @@ def _load(constraint: Constraint, shares: Shares) -> dict[str, float]:
     }
 
 
+def _policies(group: Group) -> dict[str, Any]:
+    return group.model_dump(mode="json", include={"mode", "budget_watts", "schedule"})
+
+
+def _node_policies(node: Mapping[str, Any]) -> Iterator[str]:
+    if node["priority"]:
+        yield f"priority {node['priority']}"
+    yield from (f"team {'+'.join(map(str, team))}" for team in node["teams"] if team)
+    if node["clock_ceiling_mhz"]:
+        yield f"clocks up to {node['clock_ceiling_mhz']} MHz"
+
+
+def _group_lines(name: str, group: Group, notes: Sequence[str]) -> list[str]:
+    lines = [f"Group {name} is in mode {group.mode}: {_MODES[group.mode]}."]
+    if schedule := group.schedule:
+        rows = [(str(each), f"{each.budget_watts:.0f} W") for each in schedule.periods]
+        if not schedule.covers_the_day:
+            rows.append(("otherwise", f"{group.budget_watts:.0f} W"))
+        lines.append(f"  Its budget by time of day, in {schedule.timezone}. Safe shares rest on the lowest:")
+        lines += [f"  {line}" for line in columns(rows, right={1})]
+    return lines + [f"  {note}" for note in notes]
+
+
+def _group_warnings(name: str, group: Group) -> Iterator[str]:
+    if group.schedule and group.schedule.covers_the_day:
+        yield f"the schedule of group {name} covers the whole day, so its own budget_watts never applies."
+    emergency_watts = group.emergency_budget_watts
+    if emergency_watts and group.less_reserve_watts(emergency_watts) > (group.limit_watts or math.inf):
+        yield f"group {name} has a budget below its emergency_budget_watts, and an emergency keeps that."
+    if group.mode == "observe" and group.ups:
+        yield f"group {name} is in mode observe, so nothing is shed or shut down when its UPS is on battery."
+
+
 def _warnings(site: Site) -> Iterator[str]:
     for name, group in site.groups.items():
-        if group.mode != "static":
-            yield (
-                f"group {name} asks for mode {group.mode}, but only static shares are applied for now: "
-                "its GPUs are set to their safe shares."
-            )
+        yield from _group_warnings(name, group)
     if any(group.limit_watts for group in site.groups.values()) and (
         outside := [name for name, node in site.nodes.items() if node.group is None]
     ):

@@ -16,6 +16,7 @@ from rackwright.site.model import MAX_CIRCUITS, MAX_NODES, Circuit, Group, Name,
 from rackwright.site.places import HostVariables, ansible_refusal, place_of, refusal
 from rackwright.site.problems import Problem, find_problems, listing
 from rackwright.site.spelling import intended_variable, role_variables
+from rackwright.site.teams import vllm_teams
 
 NODES_GROUP = "gpu_nodes"
 CONTROL_GROUP = "control"
@@ -35,8 +36,11 @@ class NodeVariables(Settings):
     node_profile: Name | None = None
     power_feeds: dict[Name, Name] = Field(default={})
     power_group: Name | None = None
-    power_priority: WholeNumber | None = None
+    power_priority: WholeNumber | None = Field(default=None, ge=-1_000_000_000)
     power_budget_watts: Number | None = Field(default=None, gt=0)
+    power_idle_watts: WholeNumber | None = Field(default=None, gt=0)
+    power_clock_ceiling_mhz: WholeNumber | None = Field(default=None, ge=200, le=100_000)
+    power_gpu_teams: tuple[tuple[WholeNumber, ...], ...] | None = None
 
 
 class ControllerVariables(Settings):
@@ -197,11 +201,28 @@ def _node(hosts: HostVariables, name: str, profiles: Mapping[str, NodeProfile]) 
         cause = f'profile "{own.node_profile}" does not exist' if own.node_profile else "it has no profile"
         cure = f"Set node_profile to one of {listing(profiles)}, or add your own to node_profiles."
         return [Problem(("node_profile",), f"{cause}. {cure}", name)]
+    profile, teams = profiles[own.node_profile], own.power_gpu_teams
     return Node(
         profile_name=own.node_profile,
-        profile=profiles[own.node_profile],
+        profile=profile,
         feeds=own.power_feeds,
         group=own.power_group,
         priority=own.power_priority,
         budget_watts=own.power_budget_watts,
+        idle_watts=own.power_idle_watts,
+        clock_ceiling_mhz=own.power_clock_ceiling_mhz,
+        teams=_served_teams(hosts[name], profile.gpu_count) if teams is None else teams,
     )
+
+
+def _served_teams(variables: Mapping[str, Any], gpu_count: int) -> tuple[tuple[int, ...], ...]:
+    """The vLLM role judges its own variables, whose templates may rest on facts that are not known yet."""
+    try:
+        arguments = variables.get("vllm_arguments")
+        if not isinstance(arguments, list) or not variables.get("vllm_model", "the role's default"):
+            return ()
+        environment = variables.get("vllm_environment")
+        visible = environment.get("CUDA_VISIBLE_DEVICES") if isinstance(environment, Mapping) else None
+        return vllm_teams(_plain(arguments), _plain(visible), gpu_count)
+    except AnsibleError:
+        return ()

@@ -56,13 +56,6 @@ def allocate(
     # Only pressing earns more. After that, a card keeps as much of it as it uses.
     wanted_watts = np.where(load == _PRESSING, ceiling_watts, np.minimum(need_watts, last_watts))
     wanted_watts = np.where(steerable & situation.borrows, np.minimum(wanted_watts, ceiling_watts), 0)
-
-    barred = grid.overloaded(owed_watts, situation.limit_watts)
-    if barred.any():
-        # Loans that cover a silent borrower go on, so that what comes free goes to busy cards first.
-        held = market.team_most(grid.gpus_on(barred))
-        wanted_watts[held] = 0
-        kept_watts[held] = np.maximum(kept_watts, np.minimum(last_watts, owed_watts))[held]
     wanted_watts = np.maximum(market.team_least(wanted_watts), owed_watts)
 
     start_watts = kept_watts
@@ -78,7 +71,6 @@ def allocate(
             least_watts=least_watts,
             owed_watts=owed_watts,
             most_watts=np.maximum(ceiling_watts, owed_watts),
-            barred=barred,
         )
         qualifies = grid.gpus_of(set(admitted))
         waits = grid.gpus_of(set(queue)) & ~qualifies

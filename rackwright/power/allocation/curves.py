@@ -43,7 +43,7 @@ def _curve(sweep: list[SweepPoint]) -> Curve:
     """Of the GEMM alone: spare watts go only to cards that press against their limit, as it does."""
     rates = {}
     for point in sweep:
-        watts = point.limit_watts or point.asked_watts
+        watts = point.limit_watts or 0
         if point.load == "compute" and 0 < (point.rate or 0) <= _MAX_RATE and 0 < watts <= MAX_CARD_WATTS:
             rates[watts] = point.rate or 0
     return tuple(sorted(rates.items())[:_MAX_POINTS]) if len(rates) > 1 else ()

@@ -8,7 +8,7 @@ from rackwright.power.allocation.demand import Load
 from rackwright.power.allocation.filling import UNBOUND
 from rackwright.power.allocation.grid import Flags, Floats, Grid
 
-_AS_OWED = "that is its share at this hour"
+_AS_OWED = "that is its share for now"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rackwright.power.allocation.filling import UNBOUND, Entries, Paths, fill
-from rackwright.power.allocation.grid import Flags, Floats, Indices
+from rackwright.power.allocation.grid import Floats, Indices
 from rackwright.power.allocation.market import Market
 from rackwright.site.constraints import TOLERANCE_WATTS
 
@@ -26,22 +26,16 @@ def take_turns(
     least_watts: Floats,
     owed_watts: Floats,
     most_watts: Floats,
-    barred: Flags,
 ) -> Turns:
     """All or nothing, in the queue's order. One that does not fit lets later ones by.
 
-    `least_watts` is how far each GPU may be lowered for it. Nothing rises on a `barred` constraint.
+    `least_watts` is how far each GPU may be lowered for it.
     """
     grid, (pair_node, pair_constraint, of_entry) = market.grid, market.pairs
     asks = grid.gpus_of(set(queue))
     full_watts, bound = _most_ever(market, limit_watts, owed_watts, np.where(asks, most_watts, owed_watts))
-
-    def by_pair(gpu_watts: Floats) -> Floats:
-        weighted_watts = grid.entry_weight * gpu_watts[grid.entry_gpu]
-        return np.asarray(np.bincount(of_entry, weighted_watts, len(pair_node)), dtype=float)
-
-    refused = barred[pair_constraint] & (by_pair(full_watts - owed_watts) > 0)
-    needs_watts = np.where(refused, np.inf, by_pair(full_watts - least_watts)).tolist()
+    rises_watts = grid.entry_weight * (full_watts - least_watts)[grid.entry_gpu]
+    needs_watts = np.bincount(of_entry, rises_watts, len(pair_node)).tolist()
     left_watts = np.maximum(limit_watts + TOLERANCE_WATTS / 2 - grid.load_watts(least_watts), 0).tolist()
     starts = pair_node.searchsorted(np.arange(len(grid.slices) + 1)).tolist()
     constraints, node_of, admitted = pair_constraint.tolist(), grid.node_of.tolist(), []

@@ -1,0 +1,109 @@
+"""What `rackwright power what-if` is given: a demand file, budgets, a time and a folder of reports."""
+
+import math
+import reprlib
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime, time
+from difflib import get_close_matches
+from pathlib import Path
+
+from qual import errors
+from qual.documents import DocumentError, parse_json_or_yaml
+from qual.reports.files import read_report
+from rackwright.errors import InputError
+from rackwright.power.allocation.curves import curves_of
+from rackwright.power.allocation.plan import Curve
+from rackwright.power.messages import MAX_CARD_WATTS
+from rackwright.site.model import Site
+from rackwright.site.problems import choices, listing
+from rackwright.site.schedule import time_of_day
+
+_MAX_DEMAND_BYTES = 8 << 20
+_MAX_PROBLEMS_SHOWN = 10
+
+
+def read_demand(path: Path, site: Site) -> dict[str, list[float]]:
+    """The watts that each GPU wants, for every node. One that the file leaves out is idle."""
+    shape = f'Write an object of nodes, as {{"{next(iter(site.nodes))}": 450}}, or a list of watts by GPU.'
+    try:
+        with path.open("rb") as file:
+            content = file.read(_MAX_DEMAND_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}. Give --demand a JSON file that you can read.") from None
+    if len(content) > _MAX_DEMAND_BYTES:
+        raise InputError(f"{path}: it is larger than {_MAX_DEMAND_BYTES >> 20} MiB. {shape}")
+    try:
+        given = parse_json_or_yaml(content, str(path))
+    except DocumentError as error:
+        raise InputError(f"{str(error).replace('valid YAML', 'valid JSON or YAML')} {shape}") from None
+    if not isinstance(given, dict):
+        raise InputError(f"{path}: it holds {'nothing' if given is None else reprlib.repr(given)}. {shape}")
+
+    demand = {name: [0.0] * node.profile.gpu_count for name, node in site.nodes.items()}
+    problems: list[str] = []
+    for name, value in given.items():
+        if problem := next(_problems(site, str(name), value), None):
+            problems.append(f"{path}: {problem}")
+            if len(problems) == _MAX_PROBLEMS_SHOWN:
+                break
+        else:
+            values = value if isinstance(value, list) else [value] * len(demand[str(name)])
+            demand[str(name)] = [float(min(each, MAX_CARD_WATTS)) for each in values]
+    if problems:
+        raise InputError("\n".join(problems))
+    return demand
+
+
+def _problems(site: Site, name: str, value: object) -> Iterator[str]:
+    if name not in site.nodes:
+        alike = [each for each in site.nodes if each.startswith(f"{name}.")]
+        alike = alike or get_close_matches(name[:253], site.nodes, n=1, cutoff=0.9)
+        cure = f'Did you mean "{alike[0]}"?' if alike else f"Nodes: {listing(site.nodes)}."
+        yield f"{name[:253]!r} is not a GPU node of the inventory. {cure}"
+        return
+    count = site.nodes[name].profile.gpu_count
+    if isinstance(value, list) and len(value) != count:
+        yield f"{name} has {count} GPUs, and the list has {len(value)}. Give {count} numbers, or one for all."
+    for each in value if isinstance(value, list) else [value]:
+        if isinstance(each, bool) or not isinstance(each, int | float) or not 0 <= each < math.inf:
+            yield f"{name} wants {reprlib.repr(each)}. Give watts as a plain number, 0 or more."
+
+
+def parse_budgets(texts: Sequence[str], site: Site) -> dict[str, float]:
+    budgets_watts = {}
+    for text in texts:
+        group, _, number = text.rpartition("=")
+        try:
+            watts = float(number)
+        except ValueError:
+            watts = math.nan
+        if not group or not 0 < watts <= 1e9:
+            raise InputError(f"--budget {text!r}: write a group and its watts, as rack1=15000.")
+        if group not in site.groups:
+            known = choices("Groups", site.groups, "power_groups")
+            raise InputError(f"--budget {text!r}: there is no such group. {known}")
+        if group in budgets_watts:
+            raise InputError(f"--budget {text!r}: that group is given twice. Keep one.")
+        budgets_watts[group] = watts
+    return budgets_watts
+
+
+def parse_moment(text: str | None) -> datetime | time:
+    try:
+        return datetime.now(UTC) if text is None else time_of_day(text)
+    except ValueError as error:
+        raise InputError(f"--at: {error}.") from None
+
+
+def read_curves(folder: Path, site: Site) -> dict[str, tuple[Curve, ...]]:
+    paths = {name: path for name in site.nodes if (path := folder / name / "report.json").exists()}
+    if not paths:
+        raise InputError(
+            f"{folder}: it has no NODE/report.json for any node of the inventory. "
+            "Give --reports the folder that site.yml writes."
+        )
+    try:
+        sweeps = {"measurements": {"gpus": {"__all__": {"sweep"}}}}
+        return {name: curves_of(read_report(path).model_dump(include=sweeps)) for name, path in paths.items()}
+    except errors.InputError as error:
+        raise InputError(str(error)) from None
