@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rackwright.provision.action import Action
-from rackwright.provision.reports import collect
+from rackwright.provision.reports import collect, curves_json
 
 
 class ActionModule(Action):
@@ -18,10 +18,11 @@ class ActionModule(Action):
         )
         if result.get("failed"):
             return result
+        content = base64.b64decode(result["content"])
         changed, sha256 = collect(
-            base64.b64decode(result["content"]),
+            content,
             Path(arguments["reports_dir"]),
             str(variables["inventory_hostname"]),
             arguments["stale_sha256"],
         )
-        return {"changed": changed, "sha256": sha256}
+        return {"changed": changed, "sha256": sha256, "curves_json": curves_json(content)}

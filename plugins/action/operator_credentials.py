@@ -1,5 +1,6 @@
 """The certificate with which `rackwright status` speaks to the controller: asks for one, or stores it."""
 
+import getpass
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -14,4 +15,5 @@ class ActionModule(Action):
         if "certificate" in arguments:
             store_certificate(folder, arguments["certificate"], arguments["ca_certificate"])
             return {"changed": True}
-        return {"csr": certificate_request(folder, arguments["ca_certificate"])}
+        request = certificate_request(folder, arguments["ca_certificate"], list(arguments["revoked_keys"]))
+        return {"csr": request, "login": getpass.getuser()}

@@ -44,6 +44,7 @@ def _outcome(name: str, known: Mapping[str, Any], connected: bool) -> Outcome:
         verdict=known.get("qualify_judgement", plan).get("verdict"),
         tested_again_because=plan["reason"] if plan.get("again") else None,
         share_watts=list(share["safe_limits_watts"]),
+        highest_lease_watts=share["profile"]["power_limit_watts"],
         group=share["group"],
         enrolled_now=known.get("enrollment_in_service", False),
         reply=known.get("vllm_reply"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.utils.vars import transform_to_native_types
 
-from rackwright.provision import driver, kernel, qualification, summary, text
+from rackwright.provision import driver, kernel, qualification, summary, text, workloads
 from rackwright.provision.state import NodeState
 
 Filter = Callable[..., Any]
@@ -36,11 +36,15 @@ class FilterModule:
             "others_work": _on_node_state(summary.others_work),
             "qualification_plan": _on_node_state(qualification.plan_qualification),
             "reboot_obstacle": _on_node_state(summary.reboot_obstacle),
+            "stop_text": _on_node_state(summary.stop_text),
             "unheld_packages": _on_node_state(NodeState.unheld_packages),
             "environment_file": _on_plain_data(text.environment_file),
             "failure_text": _on_plain_data(summary.failure_text),
+            "foreign_units": _on_plain_data(workloads.foreign_units),
             "json_settings": _on_plain_data(text.json_settings),
+            "power_wait_seconds": _on_plain_data(qualification.power_wait_seconds),
             "server_seconds": _on_plain_data(qualification.server_seconds),
             "soak_seconds": _on_plain_data(qualification.soak_seconds),
             "systemd_command": _on_plain_data(text.systemd_command),
+            "workload_units": _on_plain_data(workloads.workload_units),
         }

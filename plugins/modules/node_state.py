@@ -41,6 +41,7 @@ CONTAINER_FIELDS = (
 )
 PACKAGE_FIELDS = "${db:Status-Abbrev}\t${Package}:${Architecture}\t${Version}\n"
 SIGNING_KEYS = ("/var/lib/shim-signed/mok/MOK.der", "/var/lib/dkms/mok.pub")
+WORKLOAD_DROP_INS = "*.d/50-rackwright-workload.conf"
 TIMEOUT_SECONDS = 60
 
 
@@ -137,6 +138,11 @@ def collect(host_root: Path) -> dict[str, Any]:
         "containers": containers(),
         "in_service": Path("/var/lib/rackwright/in-service").exists(),
         "qualified_as": read(Path("/var/lib/rackwright/qualification/passed.json")),
+        "share": read(Path("/var/lib/rackwright-agent/share.json")),
+        "agent_runs": Path("/run/rackwright-agent").exists(),
+        "gated_units": sorted(
+            file.parent.stem for file in Path("/etc/systemd/system").glob(WORKLOAD_DROP_INS)
+        ),
     }
 
 

@@ -8,12 +8,18 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from qual.options import MAX_WAIT_SECONDS
+from qual.settings import EFFORTS, POWER_WAIT_SECONDS, Level
 from rackwright.errors import InputError
 from rackwright.provision.state import NodeState
 
 MAX_SOAK_HOURS = 7 * 24
 # Beside the loads: a standard run, its deadlines, and waiting for a turn at the server.
 _SPARE_SECONDS = 3600
+# Of a turn at full power: the start of CUDA, the copies, the sweep and the memory test.
+_BESIDE_THE_BURNS_SECONDS = 300
+# Ten idle reference nodes need two turns in all. A longer wait is more likely for room that never comes.
+_MOST_TURNS_AHEAD = 2
 
 
 class Subject(BaseModel):
@@ -107,8 +113,22 @@ def soak_seconds(hours: object) -> int:
     raise InputError(f"qualify_soak_hours is {hours!r}. Give a number above 0, and up to {MAX_SOAK_HOURS}.")
 
 
+def power_wait_seconds(
+    setting: object, others: int, level: str, soak_seconds: int, environment: Mapping[str, object]
+) -> int:
+    """How long a node waits for full power, when this many others of its group are tested with it."""
+    if setting == "auto":
+        burns_seconds = soak_seconds or math.ceil(EFFORTS[Level(level)].load_seconds)
+        turn_seconds = burns_seconds + _seconds_set_in(environment) + _BESIDE_THE_BURNS_SECONDS
+        return POWER_WAIT_SECONDS + min(others, _MOST_TURNS_AHEAD) * turn_seconds
+    with contextlib.suppress(ValueError):
+        if 0 <= float(str(setting)) <= MAX_WAIT_SECONDS:
+            return math.ceil(float(str(setting)))
+    raise InputError(f"qualify_power_wait_seconds is {setting!r}. Give `auto`, or seconds from 0 to a year.")
+
+
 def server_seconds(runs: list[tuple[int, Mapping[str, object]]], forks: int) -> int:
-    """How long the network test's server may live. Each run is its soak's seconds and its environment."""
+    """How long the network test's server may live. Each run is its soak and wait, and its environment."""
     longest_seconds = max(soak + _seconds_set_in(environment) for soak, environment in runs)
     return math.ceil(len(runs) / forks) * (longest_seconds + _SPARE_SECONDS)
 

@@ -1,11 +1,13 @@
 """A node's report, on the machine that runs Ansible."""
 
 import hashlib
+import json
 from pathlib import Path
 
 from qual.baseline import adopt
 from qual.report import Report
 from rackwright.errors import RackwrightError
+from rackwright.power.allocation.curves import curves_of
 
 
 def collect(content: bytes, reports_dir: Path, node: str, stale_sha256: str | None) -> tuple[bool, str]:
@@ -17,6 +19,11 @@ def collect(content: bytes, reports_dir: Path, node: str, stale_sha256: str | No
     if sha256 == stale_sha256:
         raise RackwrightError("qual wrote no report, and the one on the node is an earlier run's.")
     return adopt(content, reports_dir, node), sha256
+
+
+def curves_json(content: bytes) -> str:
+    """For `rackwright-controller enroll --curves`, from a report that `collect` has accepted."""
+    return json.dumps(curves_of(json.loads(content)))
 
 
 def verdict_text(report: Report) -> str:

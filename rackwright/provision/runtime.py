@@ -39,10 +39,11 @@ BASE_LIBRARIES = (
     *("annotated-types", "pydantic", "pydantic-core", "typing-extensions", "typing-inspection"),
     *("annotated-doc", "markdown-it-py", "mdurl", "pygments", "rich", "shellingham", "typer"),
     *("cffi", "cryptography", "jinja2", "markupsafe", "nvidia-ml-py", "pycparser", "pyyaml"),
+    *("numpy", "prometheus-client", "websockets"),
 )
 GPU_LIBRARIES = (
     *("cuda-bindings", "cuda-core", "cuda-pathfinder", "nvidia-cublas", "nvidia-cuda-nvrtc"),
-    *("numpy", "nvmath-python"),
+    "nvmath-python",
 )
 NCCL_LIBRARY = "nvidia-nccl-cu13"
 COMMANDS = {

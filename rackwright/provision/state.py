@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
+
+from rackwright.power.messages import Share
 
 _DRIVER_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
 
@@ -64,6 +66,13 @@ class NodeState(BaseModel):
     in_service: bool = False
     qualified_as: dict[str, Any] | None = None
 
+    # Of a running agent. Leases and loans move the cards' limits around it.
+    share_watts: list[int] | None = None
+    stopped_for: str | None = None  # why no workload may run
+    in_emergency: bool = False
+    under_operators_budget: bool = False
+    gated_units: list[str] = []  # the user's workloads that have our settings
+
     def for_roles(self) -> dict[str, Any]:
         """Ansible walks a variable at each use, so the thousand packages go as one text."""
         return self.model_dump(exclude={"packages"}) | {"whole": self.model_dump_json()}
@@ -90,7 +99,7 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
     ours = [container.id for container in containers if container.managed == "true"]
     theirs = [container for container in containers if container.id not in ours]
     processes = [each for each in raw["gpu_processes"] if not any(own in each["cgroup"] for own in ours)]
-    gpus = _gpus(raw["gpus"])
+    gpus, share = _gpus(raw["gpus"]), _share(raw["share"])
     return NodeState(
         platform=f"{release.get('ID', 'unknown')}-{release.get('VERSION_ID', 'unknown')}",
         architecture=raw["architecture"],
@@ -112,7 +121,18 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         runs_ansible=raw["boot_id"] == ansibles_boot_id,
         in_service=raw["in_service"],
         qualified_as=_json_object(raw["qualified_as"]),
+        share_watts=list(share.limits_watts) if share and raw["agent_runs"] else None,
+        stopped_for=share.stop if share else None,
+        in_emergency=bool(share and share.emergency),
+        under_operators_budget=bool(share and share.operator_budget_watts),
+        gated_units=raw["gated_units"],
     )
+
+
+def _share(text: str) -> Share | None:
+    with contextlib.suppress(ValidationError):
+        return Share.model_validate_json(text)
+    return None
 
 
 def _driver_version(text: str) -> str | None:

@@ -24,6 +24,7 @@ class Outcome:
     state: NodeState | None
     setbacks: Sequence[Setback]
     share_watts: Sequence[int]
+    highest_lease_watts: int = 0  # its profile's limit
     verdict: str | None = None
     tested_again_because: str | None = None
     group: str | None = None
@@ -32,8 +33,13 @@ class Outcome:
 
     @property
     def exceeds_its_share(self) -> bool:
-        limits_watts = [gpu.limit_watts or 0 for gpu in self.state.gpus] if self.state else []
-        return any(limit > share for limit, share in zip(limits_watts, self.share_watts, strict=False))
+        """Under an agent that is not known to be at fault, a card above its share has a lease."""
+        if self.state is None:
+            return False
+        at_fault = any(each.stage == "limit" and each.kind == "failed" for each in self.setbacks)
+        leased_watts = self.highest_lease_watts if self.state.share_watts and not at_fault else 0
+        pairs = zip(self.state.gpus, self.share_watts, strict=False)
+        return any((gpu.limit_watts or 0) > max(share_watts, leased_watts) for gpu, share_watts in pairs)
 
     @property
     def result(self) -> str:
@@ -44,10 +50,22 @@ class Outcome:
 def limit_changes(node: NodeState, share: Mapping[str, Any]) -> str:
     """Which of the node's limits the run will change, and why. Empty if none."""
     wanted = share["safe_limits_watts"]
-    now = [gpu.limit_watts for gpu in node.gpus]
-    if now == wanted:
+    now: Sequence[int | None] = node.share_watts or [gpu.limit_watts for gpu in node.gpus]
+    # The inventory does not know what the controller was told, and the run leaves that in force.
+    if now == wanted or node.in_emergency or node.under_operators_budget:
         return ""
     return f"{watts_text(now) if now else 'as shipped'} to {watts_text(wanted)} ({share['reason']})"
+
+
+def stop_text(node: NodeState, name: str, group: str | None) -> str:
+    if node.stopped_for == "maintenance":
+        return (
+            f"It is in maintenance. End that with `rackwright power maintenance {name} --end`, and run again."
+        )
+    return (
+        "An emergency has stopped its work. Run again once mains is back, "
+        f"or after `rackwright power emergency leave {group}`."
+    )
 
 
 def others_work(node: NodeState, name: str) -> str:

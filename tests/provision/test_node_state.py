@@ -6,7 +6,7 @@ from rackwright.provision.summary import reboot_obstacle
 BARE = dict.fromkeys(
     (
         *("packages", "signing_keys", "driver_banner", "running_kernel_module", "next_kernel_module"),
-        *("gpus", "containers", "qualified_as"),
+        *("gpus", "containers", "qualified_as", "share"),
     ),
     "",
 ) | {
@@ -21,6 +21,8 @@ BARE = dict.fromkeys(
     "secure_boot": False,
     "gpu_processes": [],
     "in_service": False,
+    "agent_runs": False,
+    "gated_units": [],
 }
 OURS = 'aaa111\t/rackwright-vllm\ttrue\trunc [{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}] []'
 
@@ -111,3 +113,11 @@ def test_a_foreign_architectures_package_is_a_package_of_its_own():
 def test_the_machine_that_runs_ansible_is_not_rebooted():
     assert "would end" in reboot_obstacle(parse_state(BARE, "b007"), "node01", True, True)
     assert reboot_obstacle(parse_state(BARE, "other"), "node01", True, True) == ""
+
+
+def test_the_agents_share_tells_of_a_stop():
+    share = '{"epoch": 1, "version": 2, "limits_watts": [329, 329], "stop": "maintenance"}'
+    stopped = state(share=share, agent_runs=True)
+    assert (stopped.share_watts, stopped.stopped_for) == ([329, 329], "maintenance")
+    assert state(share=share).share_watts is None
+    assert state(share="{").stopped_for is None

@@ -6,7 +6,12 @@ from qual.baseline import judge_in_fleet
 from qual.verdicts import judge
 from rackwright.errors import InputError, RackwrightError
 from rackwright.provision.identify import identify
-from rackwright.provision.qualification import plan_qualification, server_seconds, soak_seconds
+from rackwright.provision.qualification import (
+    plan_qualification,
+    power_wait_seconds,
+    server_seconds,
+    soak_seconds,
+)
 from rackwright.provision.reports import collect, verdict_text
 from tests.provision.nodes import gpu, node
 from tests.qual import records
@@ -102,3 +107,16 @@ def test_a_verdict_names_its_card_once():
     text = verdict_text(judge(records.node(records.gpu(), records.gpu(tflops=50), records.gpu())))
     assert text.startswith("GPU 1")
     assert text.count("GPU 1") == 1
+
+
+def test_a_node_waits_only_for_turns_that_this_run_can_put_before_its_own():
+    assert power_wait_seconds("auto", 0, "soak", 8 * 3600, {}) == 60
+    assert power_wait_seconds("auto", 1, "soak", 8 * 3600, {}) == 60 + 8 * 3600 + 300
+    assert power_wait_seconds("auto", 9, "standard", 0, {}) == 60 + 2 * (135 + 300)
+    assert power_wait_seconds("0", 9, "standard", 0, {}) == 0
+
+
+@pytest.mark.parametrize("setting", [-1, "5m", None, True, "nan", 1e12])
+def test_a_wait_of_no_usable_length_is_refused(setting):
+    with pytest.raises(InputError, match="qualify_power_wait_seconds"):
+        power_wait_seconds(setting, 0, "standard", 0, {})

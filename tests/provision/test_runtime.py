@@ -39,7 +39,7 @@ def test_a_release_is_named_by_what_is_in_it():
 def test_with_every_wheel_in_the_folder_no_index_is_needed(tmp_path, monkeypatch):
     monkeypatch.setenv("PIP_NO_INDEX", "1")
     wheels = [f"{name.replace('-', '_')}-1-py3-none-any.whl" for name in ("pip", *runtime.BASE_LIBRARIES)]
-    for wheel in (*wheels, "numpy-1-py3-none-any.whl"):
+    for wheel in (*wheels, "nvmath_python-1-py3-none-any.whl"):
         (tmp_path / wheel).write_text("wheel")
     with tarfile.open(
         runtime.libraries_archive(runtime.Target("3.12", "x86_64", gpu=False), tmp_path)

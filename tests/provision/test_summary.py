@@ -1,4 +1,6 @@
-from rackwright.provision.summary import Outcome, Setback, summary_text
+import pytest
+
+from rackwright.provision.summary import Outcome, Setback, limit_changes, summary_text
 from tests.provision.nodes import node
 
 
@@ -12,3 +14,27 @@ def test_a_node_that_got_no_limits_is_pointed_out():
     assert "high is above its share of 450 W" in text
     assert "fine is above" not in text
     assert "1 of 2 nodes passed" in text
+
+
+@pytest.mark.parametrize(
+    ("highest_lease_watts", "setbacks", "exceeds"),
+    [
+        (500, [], False),
+        (450, [], True),
+        (500, [Setback(kind="failed", stage="limit", detail="Stuck.")], True),
+    ],
+)
+def test_a_lease_is_no_excess(highest_lease_watts, setbacks, exceeds):
+    state = node(driver="590.48.01", share_watts=[329])
+    assert Outcome("a", state, setbacks, [329], highest_lease_watts).exceeds_its_share == exceeds
+
+
+def test_a_change_of_limits_is_told_from_the_share_and_not_from_a_lease():
+    def told(**fields):
+        return limit_changes(
+            node(driver="590.48.01", **fields), {"safe_limits_watts": [329], "reason": "why"}
+        )
+
+    assert told() == "500 W to 329 W (why)"
+    assert told(share_watts=[450]) == "450 W to 329 W (why)"
+    assert told(share_watts=[329]) == told(share_watts=[200], under_operators_budget=True) == ""

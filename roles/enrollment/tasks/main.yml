@@ -1,7 +1,9 @@
 ---
+# At every run, so that a controller which has lost its register gets the curves again.
 - name: The node is a member of its power group
   ansible.builtin.command:
-    argv: [rackwright-controller, enroll, "{{ inventory_hostname }}", --verdict, "{{ enrollment_verdict }}"]
+    argv: [rackwright-controller, enroll, "{{ inventory_hostname }}", --verdict, "{{ enrollment_verdict }}", --curves]
+    stdin: "{{ qualify_collected.curves_json }}"
   vars:
     enrollment_verdict: "{{ qualify_plan.verdict or qualify_judgement.verdict }}"
   delegate_to: "{{ site_plan.control }}"

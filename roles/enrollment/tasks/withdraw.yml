@@ -9,7 +9,7 @@
   ansible.builtin.systemd_service:
     name: "{{ item }}"
     state: stopped
-  loop: "{{ enrollment_workload_units }}"
+  loop: "{{ site_workload_units }}"
   register: enrollment_stop
   failed_when: enrollment_stop is failed and 'Could not find' not in enrollment_stop.msg
 

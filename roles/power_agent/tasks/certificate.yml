@@ -6,7 +6,8 @@
     mode: "0644"
 
 - name: Certificate | The node has a key, which never leaves it
-  ansible.builtin.command: rackwright-agent csr
+  ansible.builtin.command:
+    argv: [rackwright-agent, csr, "--revoked-keys={{ power_controller_contact.revoked_keys | join(',') }}"]
   register: power_agent_request
   changed_when: power_agent_request.rc == 0 and (power_agent_request.stdout | from_json).changed
 

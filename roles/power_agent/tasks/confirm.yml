@@ -11,6 +11,11 @@
     name: rackwright.fleet.site
     tasks_from: observe
 
+- name: Confirm | Work may run on the node
+  ansible.builtin.import_role:
+    name: rackwright.fleet.site
+    tasks_from: defer_if_stopped
+
 - name: Confirm | Every card holds its limit
   ansible.builtin.assert:
     that: power_agent_clearance.problem is none

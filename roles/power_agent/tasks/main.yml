@@ -26,6 +26,15 @@
 - name: Run
   ansible.builtin.import_tasks: run.yml
 
+- name: Workloads
+  ansible.builtin.import_tasks: workloads.yml
+
 - name: Confirm
   ansible.builtin.import_tasks: confirm.yml
   when: not ansible_check_mode
+
+- name: Check mode tells of a stop too
+  ansible.builtin.import_role:
+    name: rackwright.fleet.site
+    tasks_from: defer_if_stopped
+  when: ansible_check_mode

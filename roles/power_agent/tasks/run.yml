@@ -18,11 +18,14 @@
 - name: Run | The agent runs
   rackwright.fleet.unit:
     name: rackwright-agent.service
-    restart_after:
+    restart_after: "{{ power_agent_files + (power_agent_certificate if power_agent_signed is changed else []) }}"
+    may_reload: "{{ site_may_disturb_gpus }}"
+    may_restart: "{{ site_may_disturb_gpus }}"
+  vars:
+    power_agent_files:
       - /etc/systemd/system/rackwright-agent.service
       - /opt/rackwright/current
       - "{{ power_agent_config_dir }}/agent.json"
       - "{{ power_agent_config_dir }}/ca.pem"
-      - "{{ power_agent_config_dir }}/node.pem"
-    may_reload: "{{ site_may_disturb_gpus }}"
-    may_restart: "{{ site_may_disturb_gpus }}"
+    # One that the agent renewed itself needs no restart.
+    power_agent_certificate: ["{{ power_agent_config_dir }}/node.pem"]

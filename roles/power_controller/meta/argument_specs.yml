@@ -6,6 +6,9 @@ argument_specs:
       power_controller_port:
         type: int
         description: The port on which the controller listens.
+      power_controller_metrics_listen:
+        type: str
+        description: An `ADDRESS:PORT` on which anyone may read `/metrics`, with no TLS. If empty, that takes a certificate.
       power_controller_address:
         type: str
         description: The name or address by which agents reach the control host.

@@ -34,3 +34,4 @@
     power_controller_contact:
       endpoint: {host: "{{ power_controller_address }}", port: "{{ power_controller_port | int }}"}
       ca_certificate: "{{ '' if ansible_check_mode else power_controller_ca_certificate }}"
+      revoked_keys: "{{ [] if ansible_check_mode else power_controller_revoked_keys }}"

@@ -31,7 +31,21 @@
     name: rackwright-controller.service
     restart_after:
       - /etc/systemd/system/rackwright-controller.service
-      - /etc/rackwright/controller/server.pem
+      - /etc/rackwright/controller/ca.pem
       - /opt/rackwright/current
-    may_reload: "{{ site_plan.control in site_disturb_names or not power_controller_host.state.gpus_in_use }}"
+    may_reload: "{{ power_controller_may_reload }}"
   register: power_controller_unit
+
+- name: Install | What the controller may not do itself has units
+  ansible.builtin.copy:
+    src: "{{ item }}"
+    dest: /etc/systemd/system/{{ item }}
+    mode: "0644"
+  loop: [rackwright-renew.service, rackwright-renew.timer, rackwright-power-off.service, rackwright-power-off.path]
+
+- name: Install | Certificates are renewed, and a low battery powers the host off
+  rackwright.fleet.unit:
+    name: "{{ item }}"
+    restart_after: ["/etc/systemd/system/{{ item }}"]
+    may_reload: "{{ power_controller_may_reload }}"
+  loop: [rackwright-renew.timer, rackwright-power-off.path]

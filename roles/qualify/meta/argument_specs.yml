@@ -13,6 +13,11 @@ argument_specs:
       qualify_again:
         type: bool
         description: Test nodes that have passed, too. They stop serving meanwhile. Give it for one run, with `-e`.
+      qualify_power_wait_seconds:
+        type: raw
+        description: >-
+          How long a node waits for its turn at full power, before it burns at its share. `auto` is a minute,
+          and the length of a test for each other node of its group that is tested too, up to two.
       qualify_scratch:
         type: str
         description: The folder on the node in which fio gets its temporary file. If empty, the profile's scratch path.

@@ -23,3 +23,11 @@
       report_sha256: "{{ qualify_collected.sha256 }}"
   # Beside someone's work, the sweep and most of the memory test are left out.
   when: site_node.foreign_processes | length == 0
+
+- name: Judge | A stop that came during the test is seen
+  ansible.builtin.include_role:
+    name: rackwright.fleet.site
+    tasks_from: "{{ qualify_step }}"
+  loop: [observe, defer_if_stopped]
+  loop_control:
+    loop_var: qualify_step

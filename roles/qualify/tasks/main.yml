@@ -19,6 +19,16 @@
         Bring {{ 'it' if power_agent_waiting_for | length == 1 else 'them' }} back online, and run again.
   when: (qualify_needed or not site_node.in_service) and power_agent_waiting_for | default([]) | length > 0
 
+- name: No node is burnt in an emergency
+  ansible.builtin.include_role:
+    name: rackwright.fleet.site
+    tasks_from: stop
+  vars:
+    site_setback:
+      kind: deferred
+      detail: It is due for qualification, and {{ site_share.group }} is in an emergency. Run again once that has ended.
+  when: qualify_needed and site_node.in_emergency
+
 - name: The node is due for qualification
   ansible.builtin.debug:
     msg: At level {{ qualify_level }}, because {{ qualify_plan.reason }}.

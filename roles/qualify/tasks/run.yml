@@ -1,5 +1,15 @@
 ---
 # What can fail without a test comes first, while the node still serves.
+- name: Run | It is known which nodes take turns at full power
+  ansible.builtin.set_fact:
+    qualify_in_group: "{{ site_share.group }}"
+
+- name: Run | It is known how long the node waits for its turn
+  ansible.builtin.set_fact:
+    qualify_wait_seconds: >-
+      {{ qualify_power_wait_seconds | rackwright.fleet.power_wait_seconds(
+           qualify_group_mates | length - 1, qualify_level, qualify_soak_seconds, qualify_environment) }}
+
 - name: Run | Tools
   ansible.builtin.import_tasks: tools.yml
 
@@ -27,7 +37,7 @@
     state: absent
   when: site_node.qualified_as is not none
 
-# With --expect-limits, qual sets no limit itself, and asks the agent for those of its sweep.
+# qual sets no limit itself: it asks the agent for full power, and for the lower limits of its sweep.
 # SSH's keepalives, set in ansible.cfg, hold a soak's connection open and notice a node that has died.
 - name: Run | The node is measured and burnt
   ansible.builtin.command:
@@ -41,6 +51,7 @@
       - --name={{ inventory_hostname }}
       - --profile=/etc/rackwright/profile.json
       - --expect-limits={{ power_agent_limits_watts | join(',') }}
+      - --power-wait={{ qualify_wait_seconds }}
       - --host-root={{ site_host_root }}
       - --out={{ qualify_dir }}
       - "{{ '--duration=' ~ qualify_soak_seconds ~ 's' if qualify_level == 'soak' else '' }}"

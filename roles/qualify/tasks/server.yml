@@ -3,7 +3,7 @@
 # so that they do not divide the control host's link.
 - name: Server | It is known who needs it, and for how long
   ansible.builtin.set_fact:
-    qualify_server_need: ["{{ qualify_soak_seconds }}", "{{ qualify_environment }}"]
+    qualify_server_need: ["{{ qualify_soak_seconds + qualify_wait_seconds }}", "{{ qualify_environment }}"]
 
 - name: Server | One node's turn serves for all
   ansible.builtin.set_fact:

@@ -11,3 +11,7 @@ qualify_soak_seconds: "{{ qualify_soak_hours | rackwright.fleet.soak_seconds if 
 # The variables of each node that is to be tested against the server.
 qualify_server_clients: >-
   {{ ansible_play_hosts | map('extract', hostvars) | selectattr('qualify_server_need', 'defined') }}
+# And of each that is tested in this node's power group, itself included.
+qualify_group_mates: >-
+  {{ ansible_play_hosts | map('extract', hostvars) | selectattr('qualify_in_group', 'defined')
+     | selectattr('qualify_in_group', 'eq', site_share.group) }}

@@ -12,6 +12,12 @@ argument_specs:
         description: >-
           Nodes that may be restarted, changed and burnt although someone's work runs on them.
           Give it for one run, as `-e site_disturb=NODE,NODE`.
+      site_workload_units:
+        type: list
+        elements: str
+        description: >-
+          The units that put work on a node's GPUs, by their full names. They are stopped in an emergency,
+          in maintenance, and when the node is tested again.
       site_reboot_timeout_seconds:
         type: int
         description: How long a node may take to come back from a reboot.

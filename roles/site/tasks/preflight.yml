@@ -12,6 +12,11 @@
       Install {{ site_platforms | join(' or ') }}, on {{ site_architectures | join(' or ') }}.
     quiet: true
 
+- name: Preflight | The workloads' units have valid names
+  ansible.builtin.assert:
+    that: site_workload_units | rackwright.fleet.workload_units is sequence
+    quiet: true
+
 - name: Preflight | These limits will change
   ansible.builtin.debug:
     msg: "{{ site_limit_changes }}"

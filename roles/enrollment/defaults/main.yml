@@ -1,2 +1,0 @@
----
-enrollment_workload_units: [rackwright-vllm.service]
