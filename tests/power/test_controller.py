@@ -5,53 +5,40 @@ import pytest
 
 from qual.hardware.nvml import Nvml, NvmlError
 from rackwright.errors import InputError
-from rackwright.power.controller import decisions, views
+from rackwright.power.controller import commands, decisions, views
 from rackwright.power.controller.clearance import judge_clearance
 from rackwright.power.controller.fleet import Fleet, Membership
 from rackwright.power.controller.register import open_register
 from rackwright.site.model import Circuit
 from tests.power.fakes import FakeNode
+from tests.power.rack import Rack
 from tests.site.sites import one_circuit_site
 
 
-class Rack:
-    def __init__(self):
-        self.nodes = {name: FakeNode() for name in "abcd"}
-        self.start_controller(epoch=100)
-
-    def start_controller(self, epoch, certified=""):
-        self.fleet, self.reports = Fleet(epoch, unaccounted=frozenset(certified)), {}
-
-    def load(self, names, **options):
+class LetteredRack(Rack):
+    def list(self, names):
         before = self.fleet.layout
-        self.fleet = decisions.load_site(self.fleet, one_circuit_site(*names, **options))
+        self.load(one_circuit_site(*names))
         return list(views.describe_changes(before, self.fleet.layout))
 
     def talk(self, names):
-        for name in names * 5:
-            report = self.nodes[name].keep()
-            self.fleet = decisions.hear(self.fleet, name, report, self.reports.keys())
-            self.reports[name] = report
-            self.nodes[name].keep(self.fleet.accounts[name].share)
+        self.run(2, only=names)
 
     def clearance(self, name):
-        return judge_clearance(self.fleet, name, self.reports.get(name))
-
-    def limits(self, names):
-        return {watts for name in names for watts in self.nodes[name].limits}
+        return self.controller.clearance(name)
 
 
 @pytest.fixture
 def rack():
-    rack = Rack()
-    rack.load("abc")
+    rack = LetteredRack()
+    rack.list("abc")
     rack.talk("abc")
     assert rack.limits("abc") == {450}
     return rack
 
 
 def test_a_new_node_waits_for_its_neighbours_by_name(rack):
-    assert rack.load("abcd")[0] == "a: 450 W to 398 W, because circuit L1 has no room for more."
+    assert rack.list("abcd")[0] == "a: 450 W to 398 W, because circuit L1 has no room for more."
     rack.talk("d")
     assert rack.clearance("d").waiting_for == ["a", "b", "c"]
     rack.talk("abd")
@@ -63,7 +50,7 @@ def test_a_new_node_waits_for_its_neighbours_by_name(rack):
 
 
 def test_a_node_never_seen_keeps_its_reservation_and_blocks_nobody(rack):
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abc")
     assert rack.limits("abc") == {398}
     assert rack.clearance("a").cleared
@@ -75,13 +62,14 @@ def test_a_silent_node_is_not_cleared(rack):
 
 
 def test_a_departed_node_keeps_its_reservation_until_it_is_forgotten(rack):
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abcd")
-    assert "rackwright-controller forget d" in rack.load("abc")[0]
+    assert "rackwright-controller forget d" in rack.list("abc")[0]
     rack.talk("abc")
     assert rack.limits("abc") == {398}
-    assert views.status(rack.fleet, {})["nodes"]["d"]["state"] == "departed"
-    rack.fleet = decisions.forget(rack.fleet, "d")
+    assert views.status(rack.controller, {})["nodes"]["d"]["state"] == "departed"
+    rack.run(5, only="abc")
+    commands.forget(rack.controller, "d")
     rack.talk("abc")
     assert rack.limits("abc") == {450}
 
@@ -91,9 +79,9 @@ def test_a_departed_node_whose_circuit_is_gone_counts_on_the_one_above(rack):
     wired = site.nodes["d"].model_copy(update={"feeds": {"A": "strip", "B": "strip"}})
     circuits = site.circuits | {"strip": Circuit(parent="L1", watts=9000)}
     site = site.model_copy(update={"circuits": circuits, "nodes": site.nodes | {"d": wired}})
-    rack.fleet = decisions.load_site(rack.fleet, site)
+    rack.load(site)
     rack.talk("abcd")
-    rack.load("abc")
+    rack.list("abc")
     rack.talk("abc")
     assert rack.limits("abc") == {398}
 
@@ -106,9 +94,9 @@ def test_no_increase_is_sent_before_every_decrease_is_confirmed(rack):
         }
         return site.model_copy(update={"nodes": nodes})
 
-    rack.fleet = decisions.load_site(rack.fleet, site_with_budgets(a=1522))
+    rack.load(site_with_budgets(a=1522))
     rack.talk("abc")
-    rack.fleet = decisions.load_site(rack.fleet, site_with_budgets(b=1522))
+    rack.load(site_with_budgets(b=1522))
     rack.talk("ac")
     assert rack.limits("a") == {300}
     assert rack.clearance("a").waiting_for == ["b"]
@@ -118,14 +106,14 @@ def test_no_increase_is_sent_before_every_decrease_is_confirmed(rack):
 
 def test_a_neighbour_without_its_driver_has_not_confirmed(rack):
     rack.nodes["c"].has_driver = False
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abcd")
     assert rack.clearance("d").waiting_for == ["c"]
 
 
 def test_a_neighbour_with_a_missing_card_blocks_only_itself(rack):
     del rack.nodes["c"].cards[0]
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abcd")
     assert [rack.clearance(name).cleared for name in "abcd"] == [True, True, False, True]
 
@@ -137,7 +125,7 @@ def test_a_stuck_card_counts_as_it_is_and_the_others_make_room(rack, fault, coun
     card = rack.nodes["c"].cards[0]
     healthy = dict(vars(card))
     vars(card).update(fault)
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abcd")
     assert rack.limits("abd") == {int((7800 * 0.92 - 800 - counted_watts) / 15)}
     assert [rack.clearance(name).cleared for name in "abcd"] == [True, True, False, True]
@@ -170,7 +158,7 @@ def test_a_card_that_cannot_be_opened_counts_at_its_maximum_unless_it_is_gone(
     rack, monkeypatch, was_stuck, code, counted_watts, neighbours_watts
 ):
     card = rack.nodes["c"].cards[0]
-    rack.load("abcd")
+    rack.list("abcd")
     if was_stuck:
         card.limit_watts, card.ignores_limit = 600, True
     rack.talk("abcd")
@@ -187,7 +175,7 @@ def test_a_card_that_cannot_be_opened_counts_at_its_maximum_unless_it_is_gone(
 def test_with_no_card_to_go_by_the_earlier_count_stands(rack, monkeypatch):
     for card in rack.nodes["c"].cards:
         card.open_error = error_of_opening(monkeypatch, pynvml.NVML_ERROR_UNKNOWN)
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abcd")
     assert rack.fleet.accounts["c"].counted_watts == (450,) * 4
     assert rack.limits("abd") == {int((7800 * 0.92 - 800 - 4 * 450) / 12)}
@@ -199,10 +187,10 @@ def test_with_no_card_to_go_by_the_earlier_count_stands(rack, monkeypatch):
 def test_extra_cards_stay_within_the_reservation_or_are_counted(
     rack, minimum_watts, held_watts, neighbours_watts
 ):
-    rack.nodes["d"] = FakeNode(8)
+    rack.add("d", 8)
     for card in rack.nodes["d"].cards:
         card.range_watts = (minimum_watts, 600)
-    rack.load("abcd")
+    rack.list("abcd")
     rack.talk("abcd")
     assert (rack.limits("d"), rack.limits("abc")) == ({held_watts}, {neighbours_watts})
     assert (sum(sum(node.limits) for node in rack.nodes.values()) + 800) / 0.92 <= 7800
@@ -221,7 +209,8 @@ def test_withdrawing_leaves_a_node_that_was_never_enrolled_reserved(rack):
     for name in "ab":
         fleet = decisions.withdraw(fleet, name, "burn")
         assert decisions.withdraw(fleet, name, "burn") == fleet
-    nodes = views.status(fleet, {})["nodes"]
+    rack.controller.change(fleet)
+    nodes = views.status(rack.controller, {})["nodes"]
     assert (nodes["a"]["state"], nodes["b"]["state"]) == ("withdrawn", "reserved")
 
 
@@ -230,9 +219,7 @@ def test_a_change_of_gpu_count_is_a_fault_until_the_cards_match(rack):
     supplies = {"A": site.nodes["a"].profile.supplies["A"]}
     profile = site.nodes["a"].profile.model_copy(update={"gpu_count": 2, "supplies": supplies})
     smaller = site.nodes["a"].model_copy(update={"profile": profile, "feeds": {"A": "L1"}})
-    rack.fleet = decisions.load_site(
-        rack.fleet, site.model_copy(update={"nodes": site.nodes | {"a": smaller}})
-    )
+    rack.load(site.model_copy(update={"nodes": site.nodes | {"a": smaller}}))
     rack.talk("a")
     assert "4 cards answer and the profile has 2" in rack.clearance("a").problem
     del rack.nodes["a"].cards[2:]
@@ -243,24 +230,24 @@ def test_a_change_of_gpu_count_is_a_fault_until_the_cards_match(rack):
 @pytest.mark.parametrize("epoch", [50, 200], ids=["clock set back", "later"])
 @pytest.mark.parametrize("certified", ["abc", ""], ids=["CA kept", "CA lost too"])
 def test_a_lost_register_is_rebuilt_from_reports(rack, epoch, certified):
-    rack.start_controller(epoch, certified)
-    rack.load("abcd")
+    rack.start_controller(Fleet(epoch, unaccounted=frozenset(certified)))
+    rack.list("abcd")
     rack.talk("abd")
     assert rack.limits("abd") == {398}
     assert rack.clearance("d").waiting_for == ["c"]
-    rack.talk("c")
+    rack.talk("abcd")
     assert all(rack.clearance(name).cleared for name in "abcd")
 
 
 def test_after_a_lost_register_a_new_node_waits_even_if_it_is_the_first_to_report(rack):
-    rack.start_controller(200, certified="abc")
-    rack.load("abcd")
+    rack.start_controller(Fleet(200, unaccounted=frozenset("abc")))
+    rack.list("abcd")
     rack.talk("d")
     assert rack.clearance("d").waiting_for == ["a", "b", "c"]
 
 
 def test_the_register_gives_back_what_was_committed(rack, tmp_path):
-    rack.load("ab")
+    rack.list("ab")
     with open_register(tmp_path, Fleet(100)) as register:
         for fleet in (rack.fleet, decisions.forget(rack.fleet, "b")):
             register.commit(fleet := decisions.set_membership(fleet, "a", Membership("enrolled", "pass")))
