@@ -121,7 +121,7 @@ def _describe_process(pid: int, used_bytes: int | None, *, compute: bool) -> Gpu
 class Gpu:
     """One card. Every method raises NvmlError."""
 
-    def __init__(self, handle: object) -> None:
+    def __init__(self, handle: Any) -> None:
         self._handle = handle
         pci = _call("read a card's PCI address", pynvml.nvmlDeviceGetPciInfo, handle)
         self.bus_id: str = normalize_bus_id(pci.busId)
@@ -131,6 +131,9 @@ class Gpu:
             self.name: str = self._read("name", pynvml.nvmlDeviceGetName)
         except NvmlError:
             self.name = f"PCI device {self.pci_id}"
+
+    def has_handle(self, handle: Any) -> bool:
+        return bytes(self._handle) == bytes(handle)
 
     def _read(self, what: str, function: Callable[..., Any], *arguments: object) -> Any:
         return _call(f"read the {what} of GPU {self.bus_id}", function, self._handle, *arguments)
@@ -308,10 +311,11 @@ class Nvml:
     def by_uuid(self, uuid: str) -> Gpu:
         return Gpu(_call(f"open {uuid}", pynvml.nvmlDeviceGetHandleByUUID, uuid))
 
-    def by_index(self, index: int) -> Gpu:
-        """By NVML's own order, which can change between boots."""
+    def by_index(self, index: int, known: Gpu | None = None) -> Gpu:
+        """By NVML's own order, which can change between boots. Gives `known` if it is still that card."""
         try:
-            return Gpu(_call(f"open GPU {index}", pynvml.nvmlDeviceGetHandleByIndex, index))
+            handle = _call(f"open GPU {index}", pynvml.nvmlDeviceGetHandleByIndex, index)
+            return known if known and known.has_handle(handle) else Gpu(handle)
         except NvmlError as error:
             # A card that has fallen off the bus can also give "unknown error" here.
             kind = ErrorKind.lost if error.kind is ErrorKind.other else error.kind

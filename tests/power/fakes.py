@@ -1,5 +1,6 @@
 """Cards and a disk in memory, under the real agent."""
 
+import threading
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -153,3 +154,22 @@ class FakeNode:
     @property
     def limits(self):
         return [card.limit_watts for card in self.cards]
+
+
+class Hang:
+    """Makes one method wait until it is released, whenever `applies` to its arguments."""
+
+    def __init__(self, owner, method, applies=lambda *_: True):
+        self.released, self.threads = threading.Event(), []
+        original = getattr(owner, method)
+
+        def hanging(*arguments):
+            if applies(*arguments) and not self.released.is_set():
+                self.threads.append(threading.current_thread())
+                self.released.wait()
+            return original(*arguments)
+
+        setattr(owner, method, hanging)
+
+    def release(self):
+        self.released.set()

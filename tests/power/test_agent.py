@@ -1,12 +1,12 @@
-import threading
-
 import pytest
 
 from rackwright.errors import RackwrightError
 from rackwright.power.agent import loops, session
 from rackwright.power.agent.calls import Calls
+from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.store import Store
-from tests.power.fakes import FakeCard, FakeNode, share
+from tests.power.fakes import FakeCard, FakeNode, Hang, share
+from tests.power.rig import eventually
 
 UNEVEN = share(300, 310, 320, 330)
 
@@ -130,31 +130,11 @@ def test_a_share_that_drops_below_a_ceiling_wins(node):
     assert node.limits == [200] * 4
 
 
-class Hang:
-    """Makes one method wait until it is released, whenever `applies` to its arguments."""
-
-    def __init__(self, owner, method, applies=lambda *_: True):
-        self.released, self.threads = threading.Event(), []
-        original = getattr(owner, method)
-
-        def hanging(*arguments):
-            if applies(*arguments) and not self.released.is_set():
-                self.threads.append(threading.current_thread())
-                self.released.wait()
-            return original(*arguments)
-
-        setattr(owner, method, hanging)
-
-    def release(self):
-        self.released.set()
-        for thread in self.threads:
-            thread.join()
-
-
 @pytest.fixture
 def threaded_node(monkeypatch):
     node = FakeNode(calls=Calls())
     node.keep(UNEVEN)
+    node.keeper.session.open_patience_seconds = 1
     monkeypatch.setattr(session, "CARD_PATIENCE_SECONDS", 1)
     return node
 
@@ -169,14 +149,14 @@ def test_a_hung_card_costs_one_thread_and_holds_up_no_other(threaded_node, call)
         assert "the card hangs" in report.problem
     assert len(hang.threads) == 1
     hang.release()
-    assert node.keep().problem is None
+    eventually(lambda: node.keep().problem is None)
     assert node.limits == [293] * 4
 
 
-def test_apply_ends_when_the_driver_itself_hangs(threaded_node, monkeypatch):
-    monkeypatch.setattr(session, "DRIVER_PATIENCE_SECONDS", 0.1)
+def test_apply_ends_when_the_driver_itself_hangs(threaded_node, tmp_path):
+    threaded_node.keeper.session.driver_patience_seconds = 0.1
     hang = Hang(threaded_node, "count")
-    report = loops.apply(threaded_node.keeper, 0).report
+    report = loops.apply(threaded_node.keeper, Gate(tmp_path), UNEVEN, 0).report
     hang.release()
     assert report.cards is None
     assert "no answer" in report.problem

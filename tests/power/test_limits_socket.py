@@ -8,11 +8,10 @@ import sys
 import tempfile
 from contextlib import closing, suppress
 from pathlib import Path
-from queue import SimpleQueue
 
 import pytest
 
-from rackwright.power.agent import limits_socket, loops
+from rackwright.power.agent import limits_socket
 from rackwright.power.agent.ceilings import Ceilings
 from tests.power.rig import PATIENCE_SECONDS, Rig, eventually
 from tests.site.sites import one_circuit_site
@@ -76,6 +75,7 @@ def test_ceilings_hold_when_answered_and_end_with_their_connection(agent):
             "format": 1,
             "limits_watts": dict(zip(cards, limits(agent), strict=True)) | {"0000:ff:00.0": None},
             "shares_watts": dict.fromkeys(cards, 398),
+            "granted_watts": dict.fromkeys(cards, 398),
         }
         first.ask({cards[0]: 300})
         assert limits(agent) == [300, 398, 398, 398]
@@ -154,16 +154,15 @@ def test_no_ceiling_outlives_the_agent(agent, ending):
     assert len(bus_ids(agent)) == 4
 
 
-def test_a_request_and_a_closed_connection_each_start_a_round_at_once(monkeypatch):
-    monkeypatch.setattr(loops, "ROUND_SECONDS", 3600)
-    offers = SimpleQueue()
-    ceilings = Ceilings(lambda: offers.put(None))
-    applied = ceilings.replace("client", {"card": 200})
-    loops._await_next_round(offers)
-    assert ceilings.take() == ({"card": 200}, [applied])
-    ceilings.drop("client")
-    loops._await_next_round(offers)
-    assert ceilings.take() == ({}, [])
+def test_a_request_and_a_closed_connection_each_start_a_round_at_once():
+    rounds = []
+    ceilings = Ceilings(lambda: rounds.append(None))
+    applied = [ceilings.replace("sweep", {"card": 200}), ceilings.replace("burn", {}, full_power=True)]
+    assert (len(rounds), ceilings.take()) == (2, ({"card": 200}, True, applied))
+    ceilings.drop("burn")
+    assert (len(rounds), ceilings.take()) == (3, ({"card": 200}, False, []))
+    ceilings.drop("sweep")
+    assert (len(rounds), ceilings.take()) == (4, ({}, False, []))
 
 
 def test_clients_past_the_limit_are_refused(rig, monkeypatch):

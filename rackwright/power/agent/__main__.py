@@ -5,14 +5,16 @@ from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
 
-from qual.hardware.nvml import Nvml
 from rackwright.errors import RackwrightError, UnavailableError
 from rackwright.power.agent import loops
 from rackwright.power.agent.calls import Calls
+from rackwright.power.agent.driver import LastingNvml
+from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.keeper import Keeper, Round
-from rackwright.power.agent.link import Link
+from rackwright.power.agent.link import connection_to_controller
 from rackwright.power.agent.session import Session
 from rackwright.power.agent.store import Store, read_config
+from rackwright.power.agent.terms import Terms
 from rackwright.power.files import read_if_present
 from rackwright.power.service import CommandLine, print_json, seconds
 from rackwright.power.tls import Credentials, Identity
@@ -25,21 +27,31 @@ def csr(arguments: Namespace) -> None:
     identity = Identity("node", read_config(arguments.config_dir).node)
     own = Credentials.in_folder(arguments.config_dir, "node")
     key_before = read_if_present(own.key)
-    request = request_if_needed(own, read_if_present(own.ca), identity)
+    request = request_if_needed(own, read_if_present(own.ca), identity, arguments.revoked_keys.split(","))
     print_json({"changed": read_if_present(own.key) != key_before, "csr": request})
+
+
+def renew(arguments: Namespace) -> None:
+    """Have the controller renew the node's certificate, if it is due. The daemon does this daily."""
+    from rackwright.power.certificates import renew_if_due
+
+    own = Credentials.in_folder(arguments.config_dir, "node")
+    with closing(connection_to_controller(arguments.config_dir)) as connection:
+        print_json({"changed": renew_if_due(own, connection)})
 
 
 def join(arguments: Namespace) -> int:
     """Fetch the node's share from the controller, store it and apply it."""
     stored = Store(arguments.state_dir).share()
     with _keeper(arguments) as keeper:
-        return _conclude(loops.join(keeper, Link(arguments.config_dir), stored, arguments.wait))
+        return _conclude(loops.join(keeper, arguments.config_dir, stored, arguments.wait))
 
 
 def apply(arguments: Namespace) -> int:
     """Apply the stored share, or the cards' lowest limits if there is none. Needs no controller."""
+    stored = Store(arguments.state_dir).share()
     with _keeper(arguments) as keeper:
-        return _conclude(loops.apply(keeper, arguments.wait))
+        return _conclude(loops.apply(keeper, Gate(arguments.state_dir), stored, arguments.wait))
 
 
 def rebind(arguments: Namespace) -> int:
@@ -50,13 +62,14 @@ def rebind(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> None:
-    """Hold the cards at their share and report to the controller."""
+    """Hold the cards at their share, or at what the controller grants, and report to it."""
     with _keeper(arguments) as keeper:
-        loops.run(keeper, Link(arguments.config_dir), arguments.limits_socket)
+        keeper.terms = Terms(Store(arguments.state_dir))
+        loops.run(keeper, Gate(arguments.state_dir), arguments.config_dir, arguments.limits_socket)
 
 
 def _keeper(arguments: Namespace) -> "closing[Keeper]":
-    return closing(Keeper(Store(arguments.state_dir), Session(Nvml, Calls())))
+    return closing(Keeper(Store(arguments.state_dir), Session(LastingNvml, Calls())))
 
 
 def _conclude(done: Round, *, changed: bool = False) -> int:
@@ -83,7 +96,10 @@ def main() -> None:
         "apply",
         {"--config-dir": "/etc/rackwright/agent", "--state-dir": "/var/lib/rackwright-agent"},
     )
-    commands.add("csr", csr)
+    commands.add("csr", csr).add_argument(
+        "--revoked-keys", default="", metavar="ID,ID", help="make a new key if the node's is one of these"
+    )
+    commands.add("renew", renew)
     commands.add("join --wait 30", join).add_argument(
         "--wait", type=seconds, default=30, metavar="SECONDS", help="for the controller (default: 30)"
     )

@@ -47,12 +47,17 @@ class Outcome:
     problem: str | None = None
     before_watts: float | None = None  # the limit that it was found at
 
+    def repaired(self, left_watts: float | None) -> bool:
+        """Whether something else had moved it from where the last round left it."""
+        has_drifted = bool(left_watts) and self.before_watts not in (None, left_watts)
+        return has_drifted and self.report is not None and self.report.limit_watts != self.before_watts
+
     def change(self, left_watts: float | None) -> str | None:
         """What was done to the card, which the last round left at `left_watts`."""
         card = self.report
         if card is None or card.limit_watts == self.before_watts:
             return None
-        drift = ", repairing drift" if left_watts and self.before_watts not in (None, left_watts) else ""
+        drift = ", repairing drift" if self.repaired(left_watts) else ""
         ceiling = ", a client's ceiling" if card.ceiling_watts else ""
         return f"GPU {card.bus_id}: {_text(self.before_watts)} to {_text(card.limit_watts)}{ceiling}{drift}"
 

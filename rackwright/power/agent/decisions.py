@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from rackwright.power.messages import Share
+from rackwright.power.messages import Grant, Share
 
 
 class Assignment(NamedTuple):
@@ -56,6 +56,22 @@ def under_ceilings(
 def newest(stored: Share | None, offered: Share | None) -> Share | None:
     """A late or repeated message never undoes a newer share."""
     return offered if offered and (stored is None or offered.order > stored.order) else stored
+
+
+def newest_grant(earlier: Grant | None, later: Grant | None) -> Grant | None:
+    """Serials compare only within one life of the controller."""
+    if earlier and later and earlier.receipt.life == later.receipt.life:
+        return max(earlier, later, key=lambda grant: grant.receipt.serial)
+    return later or earlier
+
+
+def only_renews(new: Grant, held: Grant) -> bool:
+    def terms(grant: Grant) -> tuple[object, ...]:
+        is_lease = grant.asked_at_seconds is not None
+        what = grant.limits_watts, is_lease, grant.exercise, grant.shut_down
+        return grant.receipt.life, grant.share_order, *what
+
+    return terms(new) == terms(held)
 
 
 def bind(bound: Sequence[str], present: Sequence[str], share: Share | None, *, all_answer: bool) -> list[str]:

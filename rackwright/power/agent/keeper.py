@@ -1,14 +1,15 @@
 """One round of the agent's work: store, then apply, then read back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from qual.hardware.nvml import NvmlError
 from rackwright.errors import RackwrightError, UnavailableError
 from rackwright.power.agent import decisions
-from rackwright.power.agent.cards import Outcome
-from rackwright.power.agent.session import Session
-from rackwright.power.agent.store import Store
+from rackwright.power.agent.cards import Card, Outcome
+from rackwright.power.agent.clocks import Clocks
+from rackwright.power.agent.session import Found, Session
+from rackwright.power.agent.store import Store, cannot_store
 from rackwright.power.agent.terms import Terms, within_loan
 from rackwright.power.messages import Grant, Report, Share
 
@@ -17,6 +18,7 @@ from rackwright.power.messages import Grant, Report, Share
 class Round:
     report: Report
     changes: list[str]
+    cards: Mapping[str, Card] = field(default_factory=dict)  # those that answer, by bus ID
 
 
 class Keeper:
@@ -24,11 +26,13 @@ class Keeper:
         """Only the daemon has `terms`. Without them there is no lease, and a loan never runs out."""
         self.terms = terms
         self._store = store
-        self._session = session
+        self.session = session
+        self._clocks = Clocks(store, session)
+        self._repairs = 0
         self._left_watts: dict[str, float | None] = {}  # by bus ID, at the end of the last round
 
     def close(self) -> None:
-        self._session.close()
+        self.session.close()
 
     def keep(
         self,
@@ -42,50 +46,45 @@ class Keeper:
         """
         changes: list[str] = []
         problems: list[str] = []
+        # Outside the lock, since starting the driver can take a minute.
+        try:
+            found = self.session.find()
+        except NvmlError as error:
+            found = None
+            problems.append(str(error))
         with self._store.locked():
             share = self._take(offered, changes, problems)
             self._take_grant(grant, share, problems)
             asker, receipt = (self.terms.asker(), self.terms.receipt) if self.terms else (None, None)
-            try:
-                found = self._session.find()
-            except NvmlError as error:
-                problems.append(str(error))
-                report = Report(
-                    share=share, cards=None, problems=tuple(problems), asker=asker, receipt=receipt
-                )
-                return Round(report, changes)
-            cards = found.cards
-            bound = self._bind(share, list(cards), not found.problems, changes, problems)
-            assignments, misfits = decisions.assign(share, bound, list(cards), found.unanswered)
-            if share:
-                # After `find`, which may have waited for a card while the lease ran out.
-                assignments = decisions.under_grant(assignments, self._granted_watts(share))
-            outcomes = self._session.hold(cards, decisions.under_ceilings(assignments, ceilings_watts or {}))
-        problems += misfits + found.problems + [each.problem for each in outcomes if each.problem]
-        if not cards and not problems:
-            problems.append("The driver finds no GPU. Look for NVRM lines in the kernel log.")
+            outcomes = self._hold(found, share, ceilings_watts, changes, problems) if found else []
         changes += self._changes(outcomes)
         reports = tuple(each.report for each in outcomes if each.report)
+        cards = (
+            {each.bus_id: found.cards[each.bus_id] for each in reports if each.limit_watts} if found else {}
+        )
+        if share:
+            changes += self._clocks.keep(cards, share.clock_ceiling_mhz)
         report = Report(
             share=share,
-            cards=reports,
-            unanswered=found.unanswered,
+            cards=reports if found else None,
+            unanswered=found.unanswered if found else None,
             problems=tuple(problems),
             asker=asker,
             receipt=receipt,
+            repairs=self._repairs,
         )
-        return Round(report, changes)
+        return Round(report, changes, cards)
 
     def rebind(self) -> bool:
         """Number the cards anew, in bus order. Returns whether any number changed."""
+        share = self._store.share()
+        if share is None:
+            raise RackwrightError(f"{self._store.folder}: there is no share yet. Run site.yml first.")
+        try:
+            found = self.session.find()
+        except NvmlError as error:
+            raise UnavailableError(str(error)) from None
         with self._store.locked():
-            share = self._store.share()
-            if share is None:
-                raise RackwrightError(f"{self._store.folder}: there is no share yet. Run site.yml first.")
-            try:
-                found = self._session.find()
-            except NvmlError as error:
-                raise UnavailableError(str(error)) from None
             cards = list(found.cards)
             bound = decisions.bind([], cards, share, all_answer=not found.problems)
             if not bound:
@@ -97,11 +96,38 @@ class Keeper:
             self._store.save_binding(bound)
         return changed
 
+    def _hold(
+        self,
+        found: Found,
+        share: Share | None,
+        ceilings_watts: Mapping[str, int] | None,
+        changes: list[str],
+        problems: list[str],
+    ) -> list[Outcome]:
+        present = list(found.cards)
+        bound = self._bind(share, present, not found.problems, changes, problems)
+        assignments, misfits = decisions.assign(share, bound, present, found.unanswered)
+        if share:
+            # As late as can be: the lease may have run out while the disk was written.
+            assignments = decisions.under_grant(assignments, self._granted_watts(share))
+        if ceilings_watts:
+            assignments = decisions.under_ceilings(assignments, ceilings_watts)
+        outcomes = self.session.hold(found.cards, assignments)
+        problems += misfits + found.problems + [each.problem for each in outcomes if each.problem]
+        if not present and not problems:
+            problems.append("The driver finds no GPU. Look for NVRM lines in the kernel log.")
+        return outcomes
+
     def _changes(self, outcomes: list[Outcome]) -> list[str]:
         cards = [(each, each.report) for each in outcomes if each.report]
-        changes = [outcome.change(self._left_watts.get(card.bus_id)) for outcome, card in cards]
+        changes = []
+        for outcome, card in cards:
+            left_watts = self._left_watts.get(card.bus_id)
+            if change := outcome.change(left_watts):
+                changes.append(change)
+                self._repairs += outcome.repaired(left_watts)
         self._left_watts = {card.bus_id: card.limit_watts for _, card in cards}
-        return [each for each in changes if each]
+        return changes
 
     def _take(self, offered: Share | None, changes: list[str], problems: list[str]) -> Share | None:
         stored = self._store.share()
@@ -112,7 +138,7 @@ class Keeper:
             self._store.save_share(share)
         except OSError as error:
             # A share that is not on disk would not survive a reboot, so it is not confirmed.
-            problems.append(self._cannot_store("share", error))
+            problems.append(cannot_store(self._store, "share", error))
             return stored
         changes.append(f"stored share {share.version}")
         return share
@@ -125,7 +151,7 @@ class Keeper:
                 self.terms.take(grant, share)
             self.terms.end_loan_if_due()
         except OSError as error:
-            problems.append(self._cannot_store("loan", error))
+            problems.append(cannot_store(self._store, "loan", error))
 
     def _granted_watts(self, share: Share) -> tuple[int, ...]:
         return self.terms.limits_watts(share) if self.terms else within_loan(share, self._store.loan())
@@ -145,8 +171,5 @@ class Keeper:
                 self._store.save_binding(bound)
                 changes.append(f"numbered the cards: {', '.join(bound)}")
             except OSError as error:
-                problems.append(self._cannot_store("cards' numbers", error))
+                problems.append(cannot_store(self._store, "cards' numbers", error))
         return bound
-
-    def _cannot_store(self, what: str, error: OSError) -> str:
-        return f"{self._store.folder}: cannot store the {what} ({error.strerror}). Check the disk."

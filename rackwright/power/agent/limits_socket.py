@@ -1,4 +1,4 @@
-"""The socket on which a test asks for limits below the share, so that it never fights the agent.
+"""The socket on which a test asks for other limits than the share, so that it never fights the agent.
 
 Each client has a thread of its own, which alone waits for it.
 """
@@ -33,6 +33,7 @@ _Ceiling = Annotated[float, Field(gt=0, le=MAX_CARD_WATTS, allow_inf_nan=False)]
 class Request(Message):
     format: Literal[1]
     ceilings_watts: dict[_BusId, _Ceiling] = Field(max_length=MAX_CARDS)
+    full_power: bool = False  # the controller grants it when it fits, so the client asks again
 
 
 class _RefusedError(Exception):
@@ -94,8 +95,8 @@ def _attend(connection: socket.socket, ceilings: Ceilings) -> None:
     with connection, connection.makefile("rb") as lines, suppress(OSError):
         try:
             while line := lines.readline(MAX_REQUEST_BYTES + 1):
-                asked_watts = _read_request(line)
-                report = ceilings.replace(connection, asked_watts).result()
+                asked_watts, full_power = _read_request(line)
+                report = ceilings.replace(connection, asked_watts, full_power=full_power).result()
                 connection.sendall(_encode(_answer(report, asked_watts)))
         except _RefusedError as refusal:
             _refuse(connection, str(refusal))
@@ -103,7 +104,7 @@ def _attend(connection: socket.socket, ceilings: Ceilings) -> None:
             ceilings.drop(connection)
 
 
-def _read_request(line: bytes) -> dict[str, int]:
+def _read_request(line: bytes) -> tuple[dict[str, int], bool]:
     if len(line) > MAX_REQUEST_BYTES:
         raise _RefusedError(f"The request is longer than {MAX_REQUEST_BYTES >> 10} KiB. {_EXAMPLE}")
     try:
@@ -111,7 +112,8 @@ def _read_request(line: bytes) -> dict[str, int]:
     except ValidationError as error:
         raise _RefusedError(f"The request is malformed ({first_complaint(error)}). {_EXAMPLE}") from None
     # Whole watts, like the shares: a card may round a fraction, and then never read back what was set.
-    return {bus_id: max(1, math.floor(watts)) for bus_id, watts in request.ceilings_watts.items()}
+    asked_watts = {bus_id: max(1, math.floor(watts)) for bus_id, watts in request.ceilings_watts.items()}
+    return asked_watts, request.full_power
 
 
 def _answer(report: Report, asked_watts: Mapping[str, int]) -> dict[str, Any]:
@@ -120,7 +122,8 @@ def _answer(report: Report, asked_watts: Mapping[str, int]) -> dict[str, Any]:
     # A card that is lost reads as null, so that the test of the others goes on.
     limits_watts = dict.fromkeys(asked_watts) | {card.bus_id: card.limit_watts for card in report.cards}
     shares_watts = {card.bus_id: card.share_watts for card in report.cards if card.share_watts}
-    return {"limits_watts": limits_watts, "shares_watts": shares_watts}
+    granted_watts = {card.bus_id: card.granted_watts for card in report.cards if card.granted_watts}
+    return {"limits_watts": limits_watts, "shares_watts": shares_watts, "granted_watts": granted_watts}
 
 
 def _refuse(connection: socket.socket, cause_and_cure: str) -> None:

@@ -1,41 +1,55 @@
 """The three ways to run the agent: at boot, at first contact, and as a daemon."""
 
-import logging
 import signal
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from rackwright.errors import RackwrightError, UnavailableError
-from rackwright.power.agent import decisions, limits_socket
-from rackwright.power.agent.ceilings import Ceilings
+from rackwright.power.agent import limits_socket, renewal, session
+from rackwright.power.agent.daemon import Daemon
+from rackwright.power.agent.exercise import Exercise
+from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.keeper import Keeper, Round
-from rackwright.power.agent.link import Link
+from rackwright.power.agent.link import Link, connection_to_controller, read_order
+from rackwright.power.agent.store import DEFAULT_WORKLOAD_UNITS, read_config
+from rackwright.power.agent.systemctl import Systemctl
+from rackwright.power.agent.workloads import Workloads
 from rackwright.power.messages import Report, Share
-from rackwright.power.service import notify_systemd
 
-log = logging.getLogger(__name__)
-
-ROUND_SECONDS = 0.5
-
-_Offers = SimpleQueue[Share | None]  # None only asks for a round
+RETRY_SECONDS = 0.25
 
 
-def apply(keeper: Keeper, wait_seconds: float) -> Round:
-    """Apply the stored share, waiting for a driver or a card that is not up yet."""
-    deadline = time.monotonic() + wait_seconds
-    changes: list[str] = []
+def apply(keeper: Keeper, gate: Gate, stored: Share | None, wait_seconds: float) -> Round:
+    """Apply the stored share. The cards that answer are set first, and only then are the others awaited."""
+    changes, problems = [], []
+    closed = gate.must_close(stored)
+    try:
+        if gate.set(closed=closed):
+            changes.append("workloads may not start" if closed else "workloads may start")
+    except OSError as error:
+        problems.append(gate.cannot_set(error))
+    keeper.session.open_patience_seconds = RETRY_SECONDS
+    began_at_seconds = time.monotonic()
     while True:
         done = keeper.keep()
         changes += done.changes
-        if (done.report.cards and not done.report.unanswered) or time.monotonic() >= deadline:
-            return Round(done.report, changes)
-        time.sleep(ROUND_SECONDS)
+        report = done.report
+        patience_seconds = max(wait_seconds, session.CARD_PATIENCE_SECONDS if report.unanswered else 0)
+        if (
+            report.cards and not report.unanswered
+        ) or time.monotonic() >= began_at_seconds + patience_seconds:
+            report = report.model_copy(update={"problems": (*report.problems, *problems)})
+            return replace(done, report=report, changes=changes)
+        time.sleep(RETRY_SECONDS)
 
 
-def join(keeper: Keeper, link: Link, stored: Share | None, wait_seconds: float) -> Round:
+def join(keeper: Keeper, config_dir: Path, stored: Share | None, wait_seconds: float) -> Round:
     """Fetch, store and apply the share, and tell the controller.
 
     Cards are left alone until there is a share: dropping them to their floors would slow running work.
@@ -46,11 +60,11 @@ def join(keeper: Keeper, link: Link, stored: Share | None, wait_seconds: float) 
     applied = None
     while True:
         try:
-            offered = link.exchange(report)
+            offered = _exchange(config_dir, report)
         except UnavailableError:
             if time.monotonic() >= deadline:
                 raise
-            time.sleep(ROUND_SECONDS)
+            time.sleep(2 * RETRY_SECONDS)
             continue
         if offered == applied:
             return Round(report, changes)
@@ -59,66 +73,64 @@ def join(keeper: Keeper, link: Link, stored: Share | None, wait_seconds: float) 
         changes += done.changes
 
 
-def run(keeper: Keeper, link: Link, socket_path: Path) -> None:
-    """Hold the limits until told to stop. Network and clients have their own threads, and delay no repair."""
-    reports: SimpleQueue[Report] = SimpleQueue()
-    offers: _Offers = SimpleQueue()
-    ceilings = Ceilings(start_round=lambda: offers.put(None))
-    limits_socket.serve(socket_path, ceilings)
+def _exchange(config_dir: Path, report: Report) -> Share:
+    with closing(connection_to_controller(config_dir)) as connection:
+        answer = connection.ask("POST", "/v1/report", report.model_dump_json().encode())
+    order = read_order(answer, connection.place)
+    if order.share is None:
+        raise UnavailableError(f"{connection.place}: {order.note}")
+    return order.share
+
+
+def run(keeper: Keeper, gate: Gate, config_dir: Path, socket_path: Path) -> None:
+    """Hold the limits until told to stop. All that can wait for others has a thread, and delays no round."""
+    # A queue, since a signal handler must take no lock.
+    rings: SimpleQueue[None] = SimpleQueue()
+    start_round = partial(rings.put, None)
     stopping: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        stopping.append(number)
+        start_round()
+
     for each in (signal.SIGTERM, signal.SIGINT):
-        signal.signal(each, lambda number, _: stopping.append(number))
-    reporter = threading.Thread(target=_report_for_ever, args=(link, reports, offers), daemon=True)
-    reporter.start()
-    offered, problem = None, None
-    ceilings_watts: dict[str, int] = {}
-    while not stopping:
-        if not reporter.is_alive():
-            raise RackwrightError("the agent can no longer report. Its unit restarts it.")
-        ceilings_watts, waiting = ceilings.take()
-        done = keeper.keep(offered, ceilings_watts)
-        for change in done.changes:
-            log.info("%s", change)
-        for client in waiting:
-            client.set_result(done.report)
-        if done.report.problem != problem:
-            problem = done.report.problem
-            log.warning("%s", problem or "every card holds its limit again")
-        reports.put(done.report)
-        # If the driver as a whole hangs, this comes too late and systemd's watchdog ends the agent.
-        notify_systemd("READY=1\nWATCHDOG=1")
-        offered = _await_next_round(offers)
-    if ceilings_watts:
-        keeper.keep()  # their connections end with this process
+        signal.signal(each, stop)
+    workloads = Workloads(gate, _workload_units(config_dir), Systemctl(), start_round)
+    with closing(Daemon(keeper, workloads, Exercise(), start_round)) as daemon:
+        link = Link(partial(connection_to_controller, config_dir), daemon.inbox.put, daemon.ask_for_report)
+        limits_socket.serve(socket_path, daemon.ceilings)
+        pause_seconds = daemon.round(link.send)
+        # The watchdog runs from here on, so a driver that is slow to start is awaited across rounds.
+        keeper.session.driver_patience_seconds = session.CARD_PATIENCE_SECONDS
+        jobs = link.run_for_ever, workloads.tend_for_ever, partial(renewal.check_for_ever, config_dir)
+        threads = [threading.Thread(target=job, daemon=True) for job in jobs]
+        for thread in threads:
+            thread.start()
+        while True:
+            _await_ring(rings, pause_seconds)
+            if stopping:
+                return
+            if not all(thread.is_alive() for thread in threads):
+                raise RackwrightError("a part of the agent has failed. Its unit restarts it.")
+            pause_seconds = daemon.round(link.send)
 
 
-def _await_next_round(offers: _Offers) -> Share | None:
-    offered = None
+def _await_ring(rings: "SimpleQueue[None]", seconds: float) -> None:
     with suppress(Empty):
-        offered = offers.get(timeout=ROUND_SECONDS)
-    for _ in range(offers.qsize()):
-        offered = decisions.newest(offered, offers.get())
-    return offered
+        rings.get(timeout=seconds)
+    for _ in range(rings.qsize()):
+        rings.get()
 
 
-def _report_for_ever(link: Link, reports: SimpleQueue[Report], offers: _Offers) -> None:
-    trouble, last_offered = None, None
-    while True:
-        # Each reading is sent at most once, so a hung driver shows as silence.
-        report = reports.get()
-        while not reports.empty():
-            report = reports.get()
-        try:
-            offered = link.exchange(report)
-        except (RackwrightError, OSError) as error:
-            if str(error) != trouble:
-                trouble = str(error)
-                log.warning("%s The cards keep their limits meanwhile.", trouble)
-            continue
-        if trouble:
-            trouble = None
-            log.info("the controller answers again")
-        if offered != report.share:
-            if offered == last_offered:
-                time.sleep(ROUND_SECONDS)  # it was not taken: do not spin
-            offers.put(last_offered := offered)
+def _workload_units(config_dir: Path) -> Callable[[], Sequence[str]]:
+    """An emergency does not wait for a damaged agent.json, of which the link warns."""
+    units: Sequence[str] = DEFAULT_WORKLOAD_UNITS
+
+    def read() -> Sequence[str]:
+        nonlocal units
+        with suppress(RackwrightError, OSError):
+            units = read_config(config_dir).workload_units
+        return units
+
+    read()
+    return read

@@ -1,19 +1,22 @@
 """The agent's session with the driver, in which no card can hold up another."""
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, ExitStack
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TypeVar
 
 from qual.hardware.nvml import ErrorKind, NvmlError, in_bus_order
-from rackwright.power.agent.calls import Calls
+from rackwright.power.agent.calls import Call, Calls
 from rackwright.power.agent.cards import Card, Driver, Outcome, hold, unread
 from rackwright.power.agent.decisions import Assignment
 
-# A round waits for this at most twice, which must stay well inside the unit's watchdog.
-CARD_PATIENCE_SECONDS = 3.0
+# A round waits for this once for each kind of call that newly hangs, all inside the unit's watchdog.
+CARD_PATIENCE_SECONDS = 1.5
 # Starting NVML initializes every card, which is slow on a large node that has just booted.
 DRIVER_PATIENCE_SECONDS = 60.0
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,8 @@ class Session:
     """It stays open: starting NVML is slow, and without persistence closing it drops the limits."""
 
     def __init__(self, open_driver: Callable[[], AbstractContextManager[Driver]], calls: Calls) -> None:
+        self.open_patience_seconds = CARD_PATIENCE_SECONDS
+        self.driver_patience_seconds = DRIVER_PATIENCE_SECONDS
         self._open_driver = open_driver
         self._calls = calls
         self._opened = ExitStack()
@@ -37,13 +42,14 @@ class Session:
         if not self._calls.any_hangs:
             self._calls.forget_ended()
             self._driver = None
-            self._opened.close()
+            opened, self._opened = self._opened, ExitStack()
+            self._calls.together({"close": opened.close}, CARD_PATIENCE_SECONDS, late_is_good=False)
 
     def find(self) -> Found:
         """Raises NvmlError if the driver itself does not answer."""
         driver, count = self._ask_driver()
         jobs = {f"open GPU {index}": partial(driver.by_index, index) for index in range(count)}
-        ended = self._calls.together(jobs, CARD_PATIENCE_SECONDS, late_is_good=True)
+        ended = self._calls.together(jobs, self.open_patience_seconds, late_is_good=True)
         cards, problems, gone = [], [], 0
         for name in jobs:
             if name not in ended:
@@ -68,14 +74,30 @@ class Session:
             for bus_id, card in cards.items()
         ]
 
+    def ask(self, topic: str, jobs: Mapping[str, Callable[[], _Result]]) -> dict[str, Call[_Result]]:
+        """A job for each bus ID. Those that hang are left out."""
+        named = {f"{topic} {bus_id}": job for bus_id, job in jobs.items()}
+        ended = self._calls.together(named, CARD_PATIENCE_SECONDS, late_is_good=False)
+        return {bus_id: ended[name] for bus_id, name in zip(jobs, named, strict=True) if name in ended}
+
+    def compute_pids(self, cards: Mapping[str, Card]) -> dict[str, set[int]]:
+        """By bus ID, for the cards that tell."""
+        pids = {}
+        jobs = {bus_id: card.compute_pids for bus_id, card in cards.items()}
+        for bus_id, call in self.ask("processes", jobs).items():
+            with suppress(NvmlError):
+                pids[bus_id] = call.result()
+        return pids
+
     def _ask_driver(self) -> tuple[Driver, int]:
         def count() -> tuple[Driver, int]:
             self._driver = self._driver or self._opened.enter_context(self._open_driver())
             return self._driver, self._driver.count()
 
-        ended = self._calls.together({"count": count}, DRIVER_PATIENCE_SECONDS, late_is_good=False)
+        patience_seconds = self.driver_patience_seconds
+        ended = self._calls.together({"count": count}, patience_seconds, late_is_good=False)
         if not ended:
-            raise NvmlError(ErrorKind.other, "count the GPUs", f"no answer in {DRIVER_PATIENCE_SECONDS:g} s")
+            raise NvmlError(ErrorKind.other, "count the GPUs", f"no answer in {patience_seconds:g} s")
         try:
             return ended["count"].result()
         except NvmlError:

@@ -1,17 +1,34 @@
-"""The agent's files: its configuration, its share, its loan, and which card has which number."""
+"""The agent's files: its configuration, its share, its loan, its cards' numbers and their locked clocks."""
 
-import fcntl
-import os
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+import re
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, ValidationError
 
 from rackwright.errors import InputError
+from rackwright.power.agent import lock
 from rackwright.power.files import write_atomically
 from rackwright.power.messages import Message, Share, first_complaint
+
+DEFAULT_WORKLOAD_UNITS = ("rackwright-vllm.service",)
+# No pattern, and nothing that systemctl could take for an option.
+_UNIT_NAME = re.compile(
+    r"[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,240}\.(service|socket|timer|path|target|slice|scope)"
+)
+
+
+def _check_unit_name(name: str) -> str:
+    if not _UNIT_NAME.fullmatch(name):
+        raise ValueError("it is not a unit's full name, such as trainer.service")
+    if name == "rackwright-agent.service":
+        raise ValueError("the agent cannot stop itself")
+    return name
+
+
+UnitName = Annotated[str, AfterValidator(_check_unit_name)]
 
 
 class Address(Message):
@@ -23,6 +40,7 @@ class Config(Message):
     format: Literal[1]
     node: str = Field(min_length=1)
     controller: Address
+    workload_units: tuple[UnitName, ...] = DEFAULT_WORKLOAD_UNITS
 
 
 class Binding(Message):
@@ -35,6 +53,11 @@ class Loan(Message):
 
     format: Literal[1] = 1
     kept_watts: tuple[int | None, ...]
+
+
+class LockedClocks(Message):
+    format: Literal[1] = 1
+    ceilings_mhz: dict[str, int]  # by bus ID
 
 
 def read_config(config_dir: Path) -> Config:
@@ -52,17 +75,11 @@ class Store:
         self._share_path = state_dir / "share.json"
         self._binding_path = state_dir / "binding.json"
         self._loan_path = state_dir / "loan.json"
+        self._clocks_path = state_dir / "clocks.json"
+        self._lock_path = state_dir / "lock"
 
-    @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Keeps the daemon and a command from setting cards from different shares."""
-        with ExitStack() as stack:
-            # On a disk that takes no writes the share cannot change, and must still be applied.
-            with suppress(OSError):
-                self.folder.mkdir(parents=True, exist_ok=True)
-                lock = stack.enter_context(open(self.folder / "lock", "a", opener=_private))
-                fcntl.flock(lock, fcntl.LOCK_EX)
-            yield
+    def locked(self) -> AbstractContextManager[None]:
+        return lock.held(self._lock_path)
 
     def share(self) -> Share | None:
         """None if it is missing or unreadable."""
@@ -99,7 +116,15 @@ class Store:
     def save_binding(self, bus_ids: Sequence[str]) -> None:
         write_atomically(self._binding_path, Binding(bus_ids=tuple(bus_ids)).model_dump_json() + "\n")
 
+    def locked_clocks(self) -> dict[str, int]:
+        try:
+            return LockedClocks.model_validate_json(self._clocks_path.read_bytes()).ceilings_mhz
+        except (OSError, ValidationError):
+            return {}
 
-def _private(path: str, flags: int) -> int:
-    # Anyone who can open the lock can hold it, and so stall the agent.
-    return os.open(path, flags, 0o600)
+    def save_locked_clocks(self, ceilings_mhz: dict[str, int]) -> None:
+        write_atomically(self._clocks_path, LockedClocks(ceilings_mhz=ceilings_mhz).model_dump_json() + "\n")
+
+
+def cannot_store(store: Store, what: str, error: OSError) -> str:
+    return f"{store.folder}: cannot store the {what} ({error.strerror}). Check the disk."
