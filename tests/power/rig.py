@@ -17,6 +17,7 @@ from rackwright.power import certificates, operator
 from rackwright.power.client import AdminConnection, TlsConnection
 from rackwright.power.controller import authority
 from rackwright.power.tls import Credentials, Identity
+from tests.power import fake_systemd
 
 PATIENCE_SECONDS = 60
 _EACH_CARD = """
@@ -129,6 +130,7 @@ class AgentProgram(Program):
         super().__init__("rackwright.power.agent", folder)
         self.limits_socket, self.log = folder / "limits.sock", folder / "log"
         self.boot()
+        fake_systemd.install(folder / "stand-ins")  # first on its PATH
         address = {"host": "127.0.0.1", "port": controller.port}
         (self.config / "agent.json").write_text(
             json.dumps({"format": 1, "node": name, "controller": address})
