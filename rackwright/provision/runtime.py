@@ -39,7 +39,7 @@ BASE_LIBRARIES = (
     *("annotated-types", "pydantic", "pydantic-core", "typing-extensions", "typing-inspection"),
     *("annotated-doc", "markdown-it-py", "mdurl", "pygments", "rich", "shellingham", "typer"),
     *("cffi", "cryptography", "jinja2", "markupsafe", "nvidia-ml-py", "pycparser", "pyyaml"),
-    *("numpy", "prometheus-client", "websockets"),
+    *("numpy", "prometheus-client", "tzdata", "websockets"),
 )
 GPU_LIBRARIES = (
     *("cuda-bindings", "cuda-core", "cuda-pathfinder", "nvidia-cublas", "nvidia-cuda-nvrtc"),
