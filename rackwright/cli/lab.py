@@ -81,6 +81,30 @@ def power(switch: Switch, name: _Name) -> None:
 
 
 @app.command()
+def link(switch: Switch, name: _Name) -> None:
+    """Cut a machine off from the network, or connect it again.
+
+    Example: rackwright lab link off node02
+    """
+    lifecycle.switch_link(name, on=switch is Switch.ON)
+
+
+@app.command()
+def load(
+    switch: Switch,
+    name: _Name,
+    gpu: Annotated[
+        list[int] | None, typer.Option(metavar="NUMBER", help="Only this card. Repeat it for more.")
+    ] = None,
+) -> None:
+    """Make a node's cards press against their limits, or let them idle. It takes no CPU.
+
+    Example: rackwright lab load on node01
+    """
+    lifecycle.switch_load(name, on=switch is Switch.ON, gpus=gpu or ())
+
+
+@app.command()
 def ssh(
     name: _Name,
     command: Annotated[list[str] | None, typer.Argument(help="What to run; else a shell.")] = None,

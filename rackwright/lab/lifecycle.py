@@ -2,10 +2,11 @@
 
 import contextlib
 import fcntl
+import math
 import os
 import re
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +20,7 @@ from rackwright.lab.machine import Arrival, Kernel, Machine, all_machines, find_
 from rackwright.lab.mirror.content import mirror_content
 from rackwright.lab.simulator.build import build_libraries
 from rackwright.lab.simulator.node import SimulatedNode
+from rackwright.lab.simulator.state import set_load
 
 _RECORD = layout.STATE / "lab.json"
 
@@ -91,6 +93,26 @@ def switch_on(name: str) -> None:
     if not network.process_ids(machine.namespace):
         supervisor.start(machine, lab.mirror)
     access.wait_until_booted(machine)
+
+
+def switch_link(name: str, *, on: bool) -> None:
+    """Cut the machine off from the others, or connect it again."""
+    running_lab()
+    network.switch_link(find_machine(name).number, on=on)
+
+
+def switch_load(name: str, *, on: bool, gpus: Sequence[int] = ()) -> None:
+    """Make cards, by default all, want every watt that they can use. A reboot ends that."""
+    running_lab()
+    machine = find_machine(name)
+    if machine.arrival.hardware is None:
+        raise InputError(f"{name} has no GPU. Name a node, such as node01.")
+    if not (network.process_ids(machine.namespace) and machine.driver_state.exists()):
+        raise LabError(f"{name} is off, or has no driver yet. Power it on, and run site.yml.")
+    numbers = range(len(machine.arrival.hardware.gpus))
+    if strangers := [gpu for gpu in gpus if gpu not in numbers]:
+        raise InputError(f"{name} has no GPU {strangers[0]}. Give a number from 0 to {numbers[-1]}.")
+    set_load(machine.driver_state, gpus or numbers, math.inf if on else 0)
 
 
 def down() -> None:

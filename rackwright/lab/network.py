@@ -65,6 +65,11 @@ def plug_in(machine: str, number: int) -> None:
     _configure(namespace, f"address add {address(number)}/24 dev eth0", "link set eth0 up")
 
 
+def switch_link(number: int, *, on: bool) -> None:
+    """Off, the port drops all it gets, and neither end is told."""
+    _configure(HUB, f"link set port{number} {'master switch' if on else 'nomaster'}")
+
+
 def spawn(namespace: str, command: Sequence[str], log: Path, pass_fds: Sequence[int] = ()) -> None:
     """Start a process that outlives this one."""
     with log.open("ab") as output:
