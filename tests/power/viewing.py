@@ -1,6 +1,7 @@
 """The controller's read-only routes over a rack in memory."""
 
 import json
+import threading
 from urllib.parse import parse_qs
 
 from rackwright.errors import UnavailableError
@@ -11,15 +12,17 @@ from rackwright.power.controller.event_log import EventLog
 class RackConnection:
     def __init__(self, rack, state_dir):
         self.rack, self.log, self.meters, self.away = rack, EventLog(state_dir), {}, False
+        self.lock = threading.Lock()  # for changing the rack while another thread asks
 
     def ask_json(self, method, path):
         assert method == "GET"
         if self.away:
             raise UnavailableError("control.invalid:1: the controller does not answer.")
-        while self.rack.events:
-            self.log.record(self.rack.events.pop(0))
         route, _, query = path.partition("?")
-        return json.loads(json.dumps(self._answer(route, parse_qs(query))))
+        with self.lock:
+            while self.rack.events:
+                self.log.record(self.rack.events.pop(0))
+            return json.loads(json.dumps(self._answer(route, parse_qs(query))))
 
     def _answer(self, route, asked):
         if route == "/v1/status":

@@ -2,16 +2,16 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
 
 from rackwright.power.controller import views
 from rackwright.power.controller.controller import Controller
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+_PART_SAMPLES = 250
 
 _Thing = Mapping[str, Any]
 # The name after the subject's, then its help. Last, unless it is the field of that name, how to read it.
@@ -93,71 +93,80 @@ def render(controller: Controller, meters: Mapping[str, Any]) -> bytes:
 
 
 def exposition(status: Mapping[str, Any]) -> bytes:
-    """Slow for a large fleet, and safe in another thread."""
-    registry = CollectorRegistry(auto_describe=False)
-    registry.register(_Fleet(status))
-    return generate_latest(registry)
+    return b"".join(exposition_parts(status))
 
 
-class _Fleet(Collector):
-    def __init__(self, status: Mapping[str, Any]) -> None:
-        self._status = status
+def exposition_parts(status: Mapping[str, Any]) -> Iterator[bytes]:
+    """A large fleet takes long to format. An event loop can do its other work between these."""
+    for family in _families(status):
+        samples = family.samples
+        for start in range(0, len(samples), _PART_SAMPLES):
+            family.samples = samples[start : start + _PART_SAMPLES]
+            text = generate_latest(_Only(family))
+            yield text.split(b"\n", 2)[2] if start else text  # HELP and TYPE come once
 
-    def collect(self) -> Iterator[Metric]:
-        status = self._status
-        nodes, groups, power_off = status["nodes"], status["groups"], set(status["power_off"])
-        upses = {name: each["ups"] for name, each in groups.items() if each["ups"]}
-        gpus = {
-            (name, str(card["number"])): {**card, "counted_watts": node["counted_watts"][card["number"]]}
-            for name, node in nodes.items()
-            for card in node["gpus"]
-            if card["number"] in range(len(node["counted_watts"]))
-        }
-        yield from _gauges("gpu", ["node", "gpu"], gpus, _GPU)
-        by_subject = {
-            "node": (
-                {name: {**each, "power_off_needed": name in power_off} for name, each in nodes.items()},
-                _NODE,
-            ),
-            "circuit": (status["circuits"], _CIRCUIT),
-            "group": (groups, _GROUP),
-            "ups": (upses, _UPS),
-        }
-        for subject, (things, gauges) in by_subject.items():
-            label = "group" if subject == "ups" else subject
-            yield from _gauges(subject, [label], {(name,): each for name, each in things.items()}, gauges)
-        yield _family(
-            "gpu_info",
-            "Which card has the number. A simulated one says so in its model.",
-            ["node", "gpu", "bus_id", "model"],
-            (((*labels, card["bus_id"], card["name"]), 1) for labels, card in gpus.items()),
-        )
-        yield _family(
-            "node_info",
-            "Its group.",
-            ["node", "group"],
-            (((name, node["group"] or ""), 1) for name, node in nodes.items()),
-        )
-        yield _family(
-            "group_info",
-            "Its mode, and where its budget comes from.",
-            ["group", "mode", "budget_source"],
-            (((name, each["mode"], each["budget_source"] or ""), 1) for name, each in groups.items()),
-        )
-        yield _family(
-            "ups_state",
-            "1 for the state that it is in.",
-            ["group", "state"],
-            (((name, state), ups["state"] == state) for name, ups in upses.items() for state in _UPS_STATES),
-        )
-        yield _family(
-            "node_limit_repairs",
-            "Limits that its agent found changed, and put back.",
-            ["node"],
-            (((name,), node["repairs"]) for name, node in nodes.items()),
-            CounterMetricFamily,
-        )
-        yield _family("warnings", "How many warnings status shows.", [], [((), len(status["warnings"]))])
+
+class _Only(NamedTuple):
+    family: Metric
+
+    def collect(self) -> list[Metric]:
+        return [self.family]
+
+
+def _families(status: Mapping[str, Any]) -> Iterator[Metric]:
+    nodes, groups, power_off = status["nodes"], status["groups"], set(status["power_off"])
+    upses = {name: each["ups"] for name, each in groups.items() if each["ups"]}
+    gpus = {
+        (name, str(card["number"])): {**card, "counted_watts": node["counted_watts"][card["number"]]}
+        for name, node in nodes.items()
+        for card in node["gpus"]
+        if card["number"] in range(len(node["counted_watts"]))
+    }
+    yield from _gauges("gpu", ["node", "gpu"], gpus, _GPU)
+    by_subject = {
+        "node": (
+            {name: {**each, "power_off_needed": name in power_off} for name, each in nodes.items()},
+            _NODE,
+        ),
+        "circuit": (status["circuits"], _CIRCUIT),
+        "group": (groups, _GROUP),
+        "ups": (upses, _UPS),
+    }
+    for subject, (things, gauges) in by_subject.items():
+        label = "group" if subject == "ups" else subject
+        yield from _gauges(subject, [label], {(name,): each for name, each in things.items()}, gauges)
+    yield _family(
+        "gpu_info",
+        "Which card has the number. A simulated one says so in its model.",
+        ["node", "gpu", "bus_id", "model"],
+        (((*labels, card["bus_id"], card["name"]), 1) for labels, card in gpus.items()),
+    )
+    yield _family(
+        "node_info",
+        "Its group.",
+        ["node", "group"],
+        (((name, node["group"] or ""), 1) for name, node in nodes.items()),
+    )
+    yield _family(
+        "group_info",
+        "Its mode, and where its budget comes from.",
+        ["group", "mode", "budget_source"],
+        (((name, each["mode"], each["budget_source"] or ""), 1) for name, each in groups.items()),
+    )
+    yield _family(
+        "ups_state",
+        "1 for the state that it is in.",
+        ["group", "state"],
+        (((name, state), ups["state"] == state) for name, ups in upses.items() for state in _UPS_STATES),
+    )
+    yield _family(
+        "node_limit_repairs",
+        "Limits that its agent found changed, and put back.",
+        ["node"],
+        (((name,), node["repairs"]) for name, node in nodes.items()),
+        CounterMetricFamily,
+    )
+    yield _family("warnings", "How many warnings status shows.", [], [((), len(status["warnings"]))])
 
 
 def _gauges(

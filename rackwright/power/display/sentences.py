@@ -40,14 +40,18 @@ def loads(fleet: Json) -> Iterator[tuple[str, int, Json]]:
 
 
 def draw_text(load: Json) -> str:
-    """Of a circuit or a group, by the model."""
+    """Of a circuit or a group, by the model. It is a range while some card is unread."""
     if load["model_watts"] is None:
-        return f"? (at most {watts(load['model_at_most_watts'])})"
+        return f"{load['model_at_least_watts']:.0f} to {watts(load['model_at_most_watts'])}"
     return watts(load["model_watts"])
 
 
 def power_off_line(names: Sequence[str]) -> Line:
-    return Line(f"POWER OFF {', '.join(names)}. Stopping work does not meet the emergency's budget.", "fail")
+    return Line(
+        f"POWER OFF {', '.join(names)}: stopping work does not meet the emergency's budget. "
+        "Once one is off, run `rackwright-controller forget NODE`.",
+        "fail",
+    )
 
 
 def emergency_text(group: str, emergency: Json) -> str:
@@ -115,7 +119,8 @@ def node_notes(fleet: Json) -> Iterator[Line]:
             lines.append(Line(f"not cleared for new load until the limits of {waited_for} are lower."))
         for line in lines:
             alike.setdefault(line, []).append(short[name])
-    return (Line(f"{listing(names)}: {line.text}", line.tone) for line, names in alike.items())
+    for line in sorted(alike, key=lambda each: ("fail", "warn", "").index(each.tone)):
+        yield Line(f"{listing(alike[line])}: {line.text}", line.tone)
 
 
 def node_state(node: Json) -> Line:

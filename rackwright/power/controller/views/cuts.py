@@ -28,6 +28,7 @@ class Cuts:
         )
         self._most_watts = np.maximum(self.gpu_watts, ledger.reserved_watts)
         self._borrowers = grid.nodes_with(ledger.borrowing())
+        self._late_borrowers = grid.nodes_with(ledger.borrowing() & (self.gpu_watts > ledger.ordered_watts))
         pending = set(controller.pending())
         self.of: dict[Constraint, Cut] = {
             each: Cut(float(excess_watts[at]), self._unconfirmed(each))
@@ -36,7 +37,10 @@ class Cuts:
         }
 
     def _unconfirmed(self, constraint: Constraint) -> list[str]:
-        return sorted(self._fleet.lowering.get(constraint, set()) | (constraint.nodes & self._borrowers))
+        """A borrower that holds just what it was told is named only if nobody else explains the excess."""
+        nodes = constraint.nodes
+        late = self._fleet.lowering.get(constraint, set()) | (nodes & self._late_borrowers)
+        return sorted(late or nodes & self._borrowers)
 
     def of_group(self, name: str) -> Cut | None:
         layout = self._fleet.layout

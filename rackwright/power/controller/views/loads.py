@@ -101,6 +101,7 @@ def _figures(limit_watts: float | None, counted_watts: float, draw: Load) -> dic
         "counted_watts": _rounded(counted_watts),
         "headroom_watts": None if limit_watts is None else _rounded(limit_watts - counted_watts),
         "model_watts": _rounded(draw.model_watts) if draw.is_complete else None,
+        "model_at_least_watts": _rounded(draw.reported_watts),
         "model_at_most_watts": _rounded(draw.model_watts),
     }
 

@@ -32,6 +32,7 @@ def _gpu(controller: Controller, name: str, number: int) -> dict[str, Any]:
     card, would_watts = report.card(number) if report else None, controller.would_watts(name)
     ledger = controller.ledger
     at = ledger.grid.slices[name].start + number
+    gpu = ledger.grid.gpus[at]
     share_watts = account.share.limits_watts[number] if account else None
     counted_watts = float(ledger.possible_watts(controller.clocks.seconds())[at])
     told_watts = float(ledger.ordered_watts[at]) or share_watts
@@ -46,6 +47,12 @@ def _gpu(controller: Controller, name: str, number: int) -> dict[str, Any]:
             f"{unknown}, so its limit is not known, and it counts at {counted_watts:g} W.",
             f"{told}, because {because}.",
         ]
+    if share_watts and share_watts < (safe_watts := controller.fleet.layout.safe_shares.watts[gpu]):
+        makes_room = controller.fleet.target_watts[gpu] < safe_watts
+        cause = (
+            "makes room for a card out of hand" if makes_room else "waits for its neighbours to be lowered"
+        )
+        sentences.append(f"Its share is {share_watts} W and not {safe_watts} W, since it {cause}.")
     if would_watts:
         sentences.append(
             f"Its group is only observed. In mode dynamic it would have {would_watts[number]:g} W."

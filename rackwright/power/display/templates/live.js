@@ -1,5 +1,5 @@
 "use strict";
-const INTERVAL_MS = 1000, STALE_MS = 3500, GIVE_UP_MS = 15000;
+const INTERVAL_MS = 1000, STALE_MS = 4500, GIVE_UP_MS = 15000;
 const live = document.getElementById("live"), lost = document.getElementById("lost");
 let chosen = "", answeredAt = Date.now(), timer, asking;
 
