@@ -12,6 +12,8 @@ _MAX_TEXT_CHARACTERS = 400
 
 def _tidy(text: str) -> str:
     """A node's words end up in logs and terminals."""
+    if len(text) <= _MAX_TEXT_CHARACTERS and text.isprintable():
+        return text
     return "".join(each if each.isprintable() else " " for each in text[:_MAX_TEXT_CHARACTERS])
 
 

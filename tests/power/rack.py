@@ -103,7 +103,7 @@ class Rack:
         node.wanted_watts = watts if isinstance(watts, list) else [watts] * len(node.cards)
 
     def run(self, seconds=1, only=None):
-        """Each second every agent reports, and orders and receipts go to and fro. `only` cuts off the rest."""
+        """Each second, every agent reports and all that follows from it happens. `only` cuts off the rest."""
         reached = [name for name in self.nodes if name not in self.cut_off and (only is None or name in only)]
         for _ in range(seconds):
             self.now_seconds += 1

@@ -1,4 +1,4 @@
-"""The invariant holds through more than a million steps of faults, and breaks when any one rule is taken out."""
+"""The invariant holds through a million steps of faults, and breaks when any one rule is taken out."""
 
 from collections import Counter
 

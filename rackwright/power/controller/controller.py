@@ -62,7 +62,7 @@ class Controller:
         self._steering = Steering(new_planner)
         self._restarts = restarts.Restarts()
         self._reports: dict[str, tuple[Report, float]] = {}
-        self._inbox: dict[str, tuple[Report, float]] = {}
+        self._inbox: dict[str, Hashable] = {}  # what counts in each report that no step has taken in
         self._counted: dict[str, tuple[Hashable, Account]] = {}  # what each account last took in
         self._settled: Fleet | None = None  # a fleet with no share left to issue
         self._to_tell: set[str] = set()
@@ -91,11 +91,11 @@ class Controller:
             return False
         if report.problems and (before is None or before[0].problems != report.problems):
             self.record(Event("problem", " ".join(report.problems[:_PROBLEMS_IN_AN_EVENT]), name))
-        self._reports[name] = self._inbox[name] = report, now_seconds
+        self._reports[name], self._inbox[name] = (report, now_seconds), what_counts(report)
         if name not in self.fleet.layout.gpus:
             return False
         presses = report.asker is not None and self._steering.observe(name, report, now_seconds)
-        return presses or self._lending.is_news(name, report) or not self._is_counted(name, report)
+        return presses or self._lending.is_news(name, report) or not self._is_counted(name, self._inbox[name])
 
     def step(self) -> dict[str, Order]:
         """What to send now, by node. Raises UnavailableError if the register cannot be written."""
@@ -173,27 +173,26 @@ class Controller:
             cure = f"Nodes: {known}." if known else "It has no inventory yet: run site.yml."
             raise InputError(f"{name}: the controller knows no such node. {cure}")
 
-    def _is_counted(self, name: str, report: Report) -> bool:
+    def _is_counted(self, name: str, counts: Hashable) -> bool:
         """Most reports differ from the last in their readings only, and cannot change an account."""
         counted, account = self._counted.get(name, (None, None))
         fleet = self.fleet
-        return (
-            account is fleet.accounts.get(name)
-            and name not in fleet.unaccounted
-            and counted == what_counts(report)
-        )
+        return account is fleet.accounts.get(name) and name not in fleet.unaccounted and counted == counts
 
     def _take_in_reports(self) -> None:
         inbox, self._inbox = self._inbox, {}
-        news = {name: report for name, (report, _) in inbox.items() if not self._is_counted(name, report)}
+        news = {
+            name: self._reports[name][0] for name, each in inbox.items() if not self._is_counted(name, each)
+        }
         if news:
             self._commit(decisions.hear(self.fleet, news, self._counted.keys()))
         now_seconds, accounts = self.clocks.seconds(), self.fleet.accounts
-        for name, (report, heard_at_seconds) in inbox.items():
+        for name, counts in inbox.items():
+            report, heard_at_seconds = self._reports[name]
             if account := accounts.get(name):
                 self._lending.hear(name, report, account.share, heard_at_seconds)
                 if name in news:
-                    self._counted[name] = what_counts(report), account
+                    self._counted[name] = counts, account
             is_behind = account is None or report.share is None or report.share.order != account.share.order
             if is_behind and now_seconds - self._told_at_seconds.get(name, -math.inf) >= RESEND_SECONDS:
                 self._to_tell.add(name)

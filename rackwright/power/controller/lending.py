@@ -20,6 +20,7 @@ class _Contact:
     asker: Asker
     heard_at_seconds: float
     receipt: Receipt | None = None
+    state: object = None  # what the ledger last took in
     sound: bool = False  # every card has its number and does as it is told
     grant: Grant | None = None  # the last that was sent
     sent_at_seconds: float = -math.inf
@@ -56,15 +57,16 @@ class Lending:
         ledger, cards, receipt = self.ledger, report.cards or (), report.receipt
         contact = self._contacts.setdefault(name, _Contact(report.asker, heard_at_seconds))
         contact.asker, contact.heard_at_seconds, contact.receipt = report.asker, heard_at_seconds, receipt
+        held = [(card.number, card.limit_watts, card.granted_watts) for card in cards]
+        state = receipt, share, report.share, held, report.unanswered, report.problems
+        if state == contact.state:  # as in most reports, only the readings have moved
+            return
+        contact.state = state
         in_hand = sum(card.obeys and card.number is not None for card in cards)
         complete = in_hand == len(cards) == len(share.limits_watts)
         contact.sound = complete and not report.problems
-        if (
-            report.share == share
-            and receipt
-            and receipt.life == self._life
-            and receipt.serial < self._next_serial
-        ):
+        is_ours = receipt and receipt.life == self._life and receipt.serial < self._next_serial
+        if receipt and is_ours and report.share == share:
             ledger.confirm(name, report, receipt.serial, self._sent_at_seconds.get(receipt.serial, -math.inf))
             if complete and not ledger.ordered_watts[ledger.grid.slices[name].start]:
                 ledger.resume(name, report, self._next_serial)

@@ -18,8 +18,8 @@ THEMES = {
     "disks": "fill_disk fill_disk set_budget change_ceilings partition",
     "controllers": "weather partition replay crash_controller crash_controller freeze_controller",
     "register": "lose_register partition add_or_remove_node set_budget",
-    "budgets": "weather partition set_budget change_group change_ceilings",
-    "crossed": "weather partition change_a_ceiling change_a_ceiling add_or_remove_node",
+    "budgets": "weather partition set_budget cut_by_shares_alone change_group change_ceilings",
+    "crossed": "partition change_a_ceiling change_a_ceiling change_a_ceiling",
     "members": "weather partition add_or_remove_node add_or_remove_node power_off_and_forget",
     "emergencies": "weather partition emergency emergency maintenance crash_controller",
 }
@@ -170,6 +170,11 @@ class Faults:
     def set_budget(self):
         watts = self.first_budget_watts * self.random.uniform(0.7, 1.3)
         self.command(commands.set_budget, GROUP, self.random.choice([watts, watts, None]))
+
+    def cut_by_shares_alone(self):
+        self.set_budget()
+        self.world.after(1.5, self.hold, self.world, "loses_grants", 5)
+        self.world.after(1.6, self.set_budget)
 
     def emergency(self):
         watts = self.random.choice([None, self.first_budget_watts * self.random.uniform(0.2, 0.8)])

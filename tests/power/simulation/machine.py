@@ -86,7 +86,7 @@ class Machine:
     def kill_agent(self):
         if self.agent_runs:
             self.process, self.agent_runs = self.process + 1, False
-            # A dead agent leaves the cards as they are. The hook's time counts from the watchdog's at the latest.
+            # A dead agent leaves the cards as they are.
             seconds = self.world.random.choice([0.5, timing.STOP_HOOK_SECONDS, timing.STOP_HOOK_SECONDS])
             self.world.after(seconds / self.rate, self._stop_hook, self.process)
 

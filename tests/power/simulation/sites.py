@@ -64,13 +64,15 @@ class WildPlanner:
 
     def __init__(self, random):
         self._random = random
+        self._grid = None
         self._restlessness = random.choice([0.005, 0.03, 0.2])
 
     def adopt(self, grid, _curves):
-        self._grid = grid
-        self._offsets_watts = np.zeros(len(grid.gpus))
-        for name in grid.slices:
-            self._change_mind(name)
+        before, self._grid = self._grid, grid
+        if before is None or before.slices != grid.slices:
+            self._offsets_watts = np.zeros(len(grid.gpus))
+            for name in grid.slices:
+                self._change_mind(name)
 
     def observe(self, node, _report, _now_seconds):
         if changes := self._random.random() < self._restlessness:
@@ -79,7 +81,7 @@ class WildPlanner:
 
     def _change_mind(self, node):
         gpus = self._grid.slices[node]
-        choices = self._random.choice([[-600], [-600, -40], [20, 60], [20, 60], [-600, 0, 40, 600]])
+        choices = self._random.choice([[0], [-600], [-600, -40], [20, 60], [20, 60], [-600, 0, 40, 600]])
         self._offsets_watts[gpus] = self._random.choices(choices, k=gpus.stop - gpus.start)
 
     def plan(self, situation):

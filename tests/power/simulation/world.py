@@ -40,7 +40,7 @@ class World:
         self.new_planner = DemandPlanner if seed % 3 == 2 else partial(WildPlanner, random)
         self.controller_rate = self.clock_rate()
         self.controller, self.controller_frozen, self._step_is_due = None, False, False
-        self.loss_chance = self.delay_chance = 0
+        self.loss_chance, self.delay_chance, self.loses_grants = 0, 0, False
         self._groups_in_force, self._checked = [], None
         self.machines = {name: Machine(self, name, node) for name, node in self.site.nodes.items()}
         self.register = MemoryRegister(Fleet(epoch=1000))
@@ -104,10 +104,10 @@ class World:
             deliver(message)
 
     def hear(self, name, report):
-        if self.controller and not self.controller_frozen:
-            if self.controller.hear(name, report) and not self._step_is_due:
-                self._step_is_due = True
-                self.after(self.random.uniform(0, 0.05), self.step)
+        listens = self.controller and not self.controller_frozen
+        if listens and self.controller.hear(name, report) and not self._step_is_due:
+            self._step_is_due = True
+            self.after(self.random.uniform(0, 0.05), self.step)
 
     def _tick(self):
         self.after(self.random.uniform(0.5, 1.5), self._tick)
@@ -119,7 +119,7 @@ class World:
             return
         for name, order in controller.step().items():
             # `rackwright-agent join` can bring the share by itself.
-            sent = controller.order(name) if self.random.random() < self.loss_chance else order
+            sent = controller.order(name) if self.loses_grants else order
             self.send(self.machines[name], self.machines[name].receive, sent)
         for name in sorted(self.listed):
             machine = self.machines[name]
