@@ -217,12 +217,16 @@ def _node(hosts: HostVariables, name: str, profiles: Mapping[str, NodeProfile]) 
 
 def _served_teams(variables: Mapping[str, Any], gpu_count: int) -> tuple[tuple[int, ...], ...]:
     """The vLLM role judges its own variables, whose templates may rest on facts that are not known yet."""
-    try:
-        arguments = variables.get("vllm_arguments")
-        if not isinstance(arguments, list) or not variables.get("vllm_model", "the role's default"):
-            return ()
-        environment = variables.get("vllm_environment")
-        visible = environment.get("CUDA_VISIBLE_DEVICES") if isinstance(environment, Mapping) else None
-        return vllm_teams(_plain(arguments), _plain(visible), gpu_count)
-    except AnsibleError:
+
+    def as_far_as_known(name: str) -> Any:
+        try:
+            return _plain(variables.get(name))
+        except AnsibleError:
+            return _unresolved(variables, name)
+
+    arguments = as_far_as_known("vllm_arguments")
+    if not isinstance(arguments, list) or as_far_as_known("vllm_model") == "":
         return ()
+    environment = as_far_as_known("vllm_environment")
+    visible = environment.get("CUDA_VISIBLE_DEVICES") if isinstance(environment, Mapping) else None
+    return vllm_teams(arguments, visible, gpu_count)

@@ -5,15 +5,28 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
+from rackwright.cli.check import check
 from rackwright.errors import InputError
 from rackwright.site.inventory import load_site
+from rackwright.site.model import Site
 from rackwright.site.spelling import intended_variable, role_variables
 from rackwright.site.summary import draw, summarize
 
 CHECKOUT = Path(__file__).parents[2]
 HOSTS, SHARED = "hosts.yml", "group_vars/all.yml"
 NODE07 = "node07.example.invalid: {power_feeds: {A: L1, B: L2}}"
+WIRING = """
+power_circuits:
+  mains: {watts: 22080}
+  L1: {parent: mains, volts: 230, amps: 32}
+  L2: {parent: mains, volts: 230, amps: 32}
+  L3: {parent: mains, volts: 230, amps: 32, other_load_watts: 300}
+
+power_groups:
+  rack1: {budget_watts: 17000, reserve_percent: 3}
+"""
 OWN_PROFILE = """
 node_profiles:
   rtx4090x4:
@@ -35,7 +48,7 @@ def rack(tmp_path, monkeypatch):
     """The reference rack, with its profile spelt out."""
     monkeypatch.chdir(tmp_path)
     folder = Path(shutil.copytree(CHECKOUT / "inventory/example", "rack"))
-    (folder / SHARED).write_text((folder / SHARED).read_text() + OWN_PROFILE)
+    (folder / SHARED).write_text(WIRING + OWN_PROFILE)
     return folder
 
 
@@ -68,7 +81,57 @@ def run_check(*arguments):
     return subprocess.run(command, capture_output=True, text=True, stdin=subprocess.DEVNULL, check=False)
 
 
+def group_with(settings):
+    return SHARED, "reserve_percent: 3", f"reserve_percent: 3, {settings}"
+
+
+def scheduled(*periods, zone="UTC"):
+    listed = ", ".join(
+        f"{{start: {start}, end: {end}, budget_watts: {watts}}}" for start, end, watts in periods
+    )
+    return group_with(f"schedule: {{timezone: {zone}, periods: [{listed}]}}")
+
+
+NIGHT = "'22:00'", "06:00", 20000
+METER = "meter: {name: pdu, host: pdu.invalid, variable: input.current}"
 MISTAKES = {
+    "unquoted time": (*scheduled(("18:00", "06:00", 1)), ["all.yml:9", "number 1080", '"18:00"']),
+    "hour alone": (*scheduled(("18", "06:00", 1)), ["'18'", "24-hour clock"]),
+    "seconds": (*scheduled(("'18:00:30'", "06:00", 1)), ["whole minutes"]),
+    "overlap": (*scheduled(NIGHT, ("05:59", "07:00", 1)), ["22:00 to 06:00 and 05:59 to 07:00 overlap"]),
+    "zone": (*scheduled(NIGHT, zone="berlin"), ["no time zone 'berlin'", "Europe/Berlin"]),
+    "zone as a path": (*scheduled(NIGHT, zone="../zone"), ["no time zone"]),
+    "zone of the machine": (*scheduled(NIGHT, zone="localtime"), ["Name a zone"]),
+    "no periods": (*scheduled(), ["Write periods as a list"]),
+    "period's floors": (*scheduled(("01:00", "02:00", 8000)), ["floors do not fit", "lowest budget_watts"]),
+    "period key": (
+        *group_with("schedule: {periods: [{strat: a, end: 01:00, budget_watts: 1}]}"),
+        ['"start"?'],
+    ),
+    "schedule key": (*group_with("schedule: {period: []}"), ['Did you mean "periods"']),
+    "schedule alone": (
+        SHARED,
+        "budget_watts: 17000",
+        "schedule: {periods: [{start: 01:00, end: 02:00, budget_watts: 1}]}",
+        ["no budget_watts"],
+    ),
+    "UPS key": (*group_with("ups: {name: a, hots: ups.invalid}"), ['Did you mean "host"']),
+    "meter key": (SHARED, "22080", f"22080, {METER.replace('name', 'nmae')}", ['Did you mean "name"']),
+    "amps with no volts": (SHARED, "22080", f"22080, {METER}", ["mains gives amps", "voltage_variable"]),
+    "one meter twice": (SHARED, "32}\n  L2: {", f"32, {METER}}}\n  L2: {{{METER}, ", ["L1 and L2 both read"]),
+    "UPS in dispute": (
+        SHARED,
+        "power_groups:",
+        "power_groups:\n  a: {ups: {name: u, host: h}}\n"
+        "  b: {ups: {name: u, host: h, powers_controller: false}}",
+        ["a and b share the UPS"],
+    ),
+    "stagger": (*group_with("restart_stagger_seconds: -1"), ["restart_stagger_seconds is -1"]),
+    "flat team": (*node07_with("power_gpu_teams: [0]"), ["node07", "[[0, 1], [2, 3]]"]),
+    "team from 1": (*node07_with("power_gpu_teams: [[3, 4]]"), ["GPU 4", "from 0 to 3"]),
+    "two teams": (*node07_with("power_gpu_teams: [[0, 1], [1, 2]]"), ["GPU 1 more than once"]),
+    "idle draw": (*node07_with("power_idle_watts: 400"), ["node07", "floor of 150 W"]),
+    "clock in GHz": (*node07_with("power_clock_ceiling_mhz: 2"), ["node07", "200"]),
     "circuit": (
         *node07("power_feeds: {A: L1, B: l4}"),
         ["hosts.yml:20: node07", '"l4"', "mains, L1, L2, L3"],
@@ -95,7 +158,7 @@ MISTAKES = {
     "parent": (SHARED, "L2: {parent: mains", "L2: {parent: main", ['L2 has parent "main"']),
     "cycle": (SHARED, "mains: {", "mains: {parent: L2, ", ["cycle: mains > L2 > mains"]),
     "own parent": (SHARED, "mains: {", "mains: {parent: mains, ", ["cycle: mains > mains"]),
-    "key": (SHARED, "amps: 32}", "amp: 32}", ["all.yml:7:", 'Did you mean "amps"']),
+    "key": (SHARED, "amps: 32}", "amp: 32}", ["all.yml:4:", 'Did you mean "amps"']),
     "required key": (SHARED, "gpu_count", "gpu_cuont", ['Did you mean "gpu_count"']),
     "supply key": (SHARED, "host: true", "hots: true", ['Did you mean "host"']),
     "link key": (SHARED, "width:", "lanes:", ["Keys: generation, width"]),
@@ -203,12 +266,63 @@ def test_addresses_that_can_work_are_accepted(tmp_path, hosts):
     assert limits(addressed(tmp_path, *hosts)) == {450}
 
 
-def test_a_mode_that_is_not_applied_is_a_warning(rack):
-    assert summarize(load_site([str(rack)]))["warnings"] == []
-    edit(rack / SHARED, "reserve_percent: 3", "reserve_percent: 3, mode: dynamic")
-    edit(rack / HOSTS, *node07_with("power_priority: 2")[1:])
-    assert "Warning: group rack1 asks for mode dynamic, but only static" in draw(load_site([str(rack)]))
-    assert limits(rack) == {329}
+def test_policies_reach_the_controller_whole_and_are_drawn(rack):
+    edit(rack / SHARED, *scheduled(NIGHT, ("'17:00'", "'20:00'", 15000), zone="Europe/Berlin")[1:])
+    own = "power_priority: 2, power_idle_watts: 30, power_clock_ceiling_mhz: 2100, power_gpu_teams: [[2, 3]]"
+    edit(rack / HOSTS, *node07_with(own)[1:])
+    site = load_site([str(rack)])
+    assert Site.model_validate_json(site.model_dump_json()) == site
+    assert site.nodes["node07.example.invalid"].card_idle_watts == 30
+    assert (limits(rack), summarize(site)["warnings"]) == ({284}, [])
+    for phrase in ("mode dynamic", "22:00 to 06:00  20000 W", "priority 2; team 2+3; clocks up to 2100 MHz"):
+        assert phrase in draw(site)
+
+
+@pytest.mark.parametrize(
+    ("change", "phrase"),
+    [
+        (scheduled(("00:00", "'24:00'", 18000)), "covers the whole day"),
+        (group_with("emergency_budget_watts: 18000"), "an emergency keeps that"),
+        (group_with("mode: observe, ups: {name: ups, host: ups.invalid}"), "nothing is shed"),
+    ],
+)
+def test_a_policy_with_no_effect_is_a_warning(rack, change, phrase):
+    edit(rack / SHARED, *change[1:])
+    assert phrase in " ".join(summarize(load_site([str(rack)]))["warnings"])
+
+
+def test_teams_follow_the_model_that_a_node_serves(tmp_path):
+    variables = {
+        "plain": {},
+        "split": {"vllm_arguments": ["-tp", "{{ 1 + 1 }}"]},
+        "chosen": {"vllm_environment": {"CUDA_VISIBLE_DEVICES": "2,3", "HF_TOKEN": "{{ in_a_vault }}"}},
+        "none": {"vllm_model": ""},
+        "later": {"vllm_arguments": ["-tp", "{{ a_fact }}"]},
+        "own": {"power_gpu_teams": []},
+    }
+    hosts = {name: {"vllm_arguments": ["-tp", 2]} | each if each else {} for name, each in variables.items()}
+    inventory = {"gpu_nodes": {"hosts": hosts, "vars": {"node_profile": "rtx4090x4"}}}
+    (tmp_path / "hosts.yml").write_text(yaml.safe_dump(inventory))
+    nodes = load_site([str(tmp_path / "hosts.yml")]).nodes
+    assert {name: node.teams for name, node in nodes.items() if node.teams} == {
+        "split": ((0, 1),),
+        "chosen": ((2, 3),),
+    }
+
+
+@pytest.mark.parametrize(
+    ("watts", "phrase"),
+    [
+        (9000, "9000 W, and no work stops"),
+        (8500, "work stops on node09.example.invalid, node08.example.invalid."),
+        (4500, "power off node09.example.invalid."),
+    ],
+)
+def test_check_shows_what_an_emergency_would_stop(rack, capsys, watts, phrase):
+    edit(rack / SHARED, *group_with(f"emergency_budget_watts: {watts}")[1:])
+    edit(rack / HOSTS, "node10.example.invalid: {", "node10.example.invalid: {power_priority: 1, ")
+    check([str(rack)])
+    assert phrase in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

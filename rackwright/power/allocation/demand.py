@@ -12,7 +12,7 @@ from rackwright.power.messages import CardReport, Report
 MARGIN_WATTS = 25  # above the most that a card has lately drawn
 BUSY_PERCENT = 10
 # How long a card keeps its claim after the last sign of it. It doubles for one that comes back soon.
-LEAST_PATIENCE_SECONDS, MOST_PATIENCE_SECONDS = 4.0, 16.0
+LEAST_PATIENCE_SECONDS, MOST_PATIENCE_SECONDS = 4.0, 8.0
 STEADY_SECONDS = 30.0  # of known draw and no pressing, before a busy card may lend
 _SOON_SECONDS = 30.0
 _PEAK_WINDOW_SECONDS = 10.0

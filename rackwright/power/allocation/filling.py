@@ -49,27 +49,35 @@ def fill(paths: Paths, entries: Entries, room_watts: Floats, team: Indices) -> F
     bends = _bends(paths)
     loads = _Loads(paths.levels, bends, Entries(gpu, constraint, weight), count)
 
-    watts, rising, of_entry = last_watts.copy(), np.ones(len(team)), team[gpu]
-    while len(gpu):
-        full_at = loads.full_at(room_watts, rising)[constraint]
+    watts, of_entry, entry = last_watts.copy(), team[gpu], np.arange(len(gpu))
+    while True:
+        full_at = loads.full_at(room_watts)[constraint]
         stop_at = np.full(len(team), np.inf)
         np.minimum.at(stop_at, of_entry, full_at)
-        team_stops_at = stop_at[of_entry]
         # If one of its teams stops sooner elsewhere, a constraint fills later than it now seems to.
+        fills = full_at < np.inf
         unsure = np.zeros(count, dtype=bool)
-        unsure[constraint[team_stops_at < full_at]] = True
-        settled = ~unsure[constraint] & (full_at < np.inf)
+        unsure[constraint[stop_at[of_entry] < full_at]] = True
+        settled = fills & ~unsure[constraint]
         bound[of_entry[settled]] = constraint[settled]
 
-        stopped = ((bound[team] != UNBOUND) & (rising > 0)).nonzero()[0]
+        stopped = ((bound != UNBOUND) & (stop_at < np.inf))[team].nonzero()[0]
         passed = np.maximum(stop_at[team[stopped], None] - paths.levels[stopped], 0)
         watts[stopped] = first_watts[stopped] + (bends[stopped] * passed).sum(axis=1)
-        rising[stopped] = 0
-        done = rising[gpu] == 0
-        room_watts = room_watts - np.bincount(constraint, weight * done * (watts - first_watts)[gpu], count)
-        left = (~done & (team_stops_at < np.inf)).nonzero()[0]
-        gpu, constraint, weight, of_entry = gpu[left], constraint[left], weight[left], of_entry[left]
-    return Filled(np.maximum(np.minimum(np.floor(watts + 1e-6), last_watts), first_watts), bound[team])
+        done = bound[of_entry] != UNBOUND
+        left = (fills & ~done).nonzero()[0]
+        if not len(left):
+            whole_watts = np.maximum(np.minimum(np.floor(watts + 1e-6), last_watts), first_watts)
+            return Filled(whole_watts, bound[team])
+        room_watts -= np.bincount(constraint, weight * done * (watts - first_watts)[gpu], count)
+        gpu, constraint, weight, of_entry, entry = (
+            gpu[left],
+            constraint[left],
+            weight[left],
+            of_entry[left],
+            entry[left],
+        )
+        loads.keep_only(entry)
 
 
 def _bends(paths: Paths) -> Floats:
@@ -86,27 +94,55 @@ class _Loads:
     """The load on each constraint against the level, laid end to end as one rising line."""
 
     def __init__(self, levels: Floats, bends: Floats, entries: Entries, count: int) -> None:
-        entry, point = (bends != 0)[entries.gpu].nonzero()
-        gpu, constraint = entries.gpu[entry], entries.constraint[entry]
-        cell = gpu * levels.shape[1] + point
-        level = levels.take(cell)
-        order = (constraint * (np.ptp(level) + 1) + level).argsort()
-        self._gpu, self._level = gpu[order], level[order]
-        self._bend = (bends.take(cell) * entries.weight[entry])[order]
-        ends = np.bincount(constraint, minlength=count).cumsum()
-        self._first = np.minimum(np.concatenate(([0], ends[:-1])), len(order) - 1)
-        self._last = ends - 1
-        self._gap = np.maximum(self._level[1:] - self._level[:-1], 0)
-        self._line_watts = np.zeros(len(order))
+        bent = bends != 0
+        cells, per_gpu = bent.ravel().nonzero()[0], bent.sum(axis=1)
+        level, bend = levels.take(cells), bends.take(cells)
+        by_level = level.argsort()
+        rank = np.empty(len(cells), dtype=np.int64)
+        rank[by_level] = np.arange(len(cells))
 
-    def full_at(self, room_watts: Floats, rising: Floats) -> Floats:
-        """The level at which each constraint's rising GPUs have used its room; infinite if never."""
+        # Each entry with each bend of its GPU. To sort them as packed integers is several times faster.
+        sizes, self._entry_count = per_gpu[entries.gpu], len(entries.gpu)
+        own = np.arange(sizes.sum()) + (per_gpu.cumsum()[entries.gpu] - sizes.cumsum()).repeat(sizes)
+        entry_bits, rank_bits = self._entry_count.bit_length(), len(cells).bit_length()
+        keys = (entries.constraint << (rank_bits + entry_bits) | np.arange(self._entry_count)).repeat(sizes)
+        keys |= (rank << entry_bits).take(own)
+        keys.sort()
+        self._entry: Indices = keys & ((1 << entry_bits) - 1)
+        keys >>= entry_bits
+        keys &= (1 << rank_bits) - 1
+        self._level: Floats = level[by_level].take(keys)
+        self._bend: Floats = bend[by_level].take(keys) * entries.weight.take(self._entry)
+        self._edges = np.zeros(count + 1, dtype=np.intp)  # where each constraint's part begins
+        self._edges[1:] = np.bincount(entries.constraint, sizes, count).cumsum()
+
+    def keep_only(self, entries: Indices) -> None:
+        wanted = np.zeros(self._entry_count, dtype=bool)
+        wanted[entries] = True
+        kept = wanted.take(self._entry).nonzero()[0]
+        self._entry, self._level, self._bend = (
+            self._entry.take(kept),
+            self._level.take(kept),
+            self._bend.take(kept),
+        )
+        self._edges = kept.searchsorted(self._edges)
+
+    def full_at(self, room_watts: Floats) -> Floats:
+        """The level at which each constraint has used its room; infinite if never."""
+        level, first, end = self._level, self._edges[:-1], self._edges[1:]
         # Every path ends flat, so the slope is back at zero where the next constraint begins.
-        slope = (self._bend * rising[self._gpu]).cumsum()[:-1]
-        line_watts = self._line_watts
-        (np.maximum(slope, 0) * self._gap).cumsum(out=line_watts[1:])
-        full_watts = line_watts[self._first] + np.maximum(room_watts, 0)
-        after = np.minimum(line_watts.searchsorted(full_watts, side="right"), len(slope))
-        before = after - 1
-        level = self._level[before] + (full_watts - line_watts[before]) / np.maximum(slope[before], 1e-12)
-        return np.where(full_watts < line_watts[self._last], level, np.inf)
+        slope = self._bend.cumsum()
+        line_watts = np.zeros(len(level) + 1)
+        rise_watts = line_watts[1:-1]
+        np.subtract(level[1:], level[:-1], out=rise_watts)
+        rise_watts *= slope[:-1]
+        np.maximum(rise_watts, 0, out=rise_watts)
+        line_watts.cumsum(out=line_watts)
+
+        full_watts = line_watts[first] + np.maximum(room_watts, 0)
+        fills = (full_watts < line_watts[end - (end > first)]).nonzero()[0]
+        full_watts = full_watts[fills]
+        before = line_watts.searchsorted(full_watts, side="right") - 1
+        full_at = np.full(len(first), np.inf)
+        full_at[fills] = level[before] + (full_watts - line_watts[before]) / slope[before]
+        return full_at
