@@ -1,10 +1,14 @@
+import json
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from rackwright.errors import RackwrightError
-from rackwright.power.agent import loops, session
+from rackwright.errors import InputError, RackwrightError
+from rackwright.power.agent import lock, loops, session
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.gate import Gate
-from rackwright.power.agent.store import Store
+from rackwright.power.agent.store import Store, read_config
 from tests.power.fakes import FakeCard, FakeNode, Hang, share
 from tests.power.rig import eventually
 
@@ -160,3 +164,115 @@ def test_apply_ends_when_the_driver_itself_hangs(threaded_node, tmp_path):
     hang.release()
     assert report.cards is None
     assert "no answer" in report.problem
+
+
+def test_apply_sets_the_cards_that_answer_before_it_waits_for_another(threaded_node, tmp_path, monkeypatch):
+    node = threaded_node
+    monkeypatch.setattr(session, "CARD_PATIENCE_SECONDS", 600)
+    node.keeper.session.open_patience_seconds = 600
+    hang = Hang(node, "by_index", lambda index: index == 1)
+    for card in node.cards:
+        card.limit_watts = 450
+    with ThreadPoolExecutor() as pool:
+        applied = pool.submit(loops.apply, node.keeper, Gate(tmp_path), UNEVEN, 0)
+        try:
+            eventually(lambda: node.limits == [300, 450, 320, 330])
+        finally:
+            hang.release()
+    assert (applied.result().report.problem, node.limits) == (None, [300, 310, 320, 330])
+
+
+@pytest.mark.parametrize(("holder", "patience_seconds"), [("dead", 600), ("frozen", 0.05)])
+def test_a_lock_that_is_never_given_back_is_taken(node, tmp_path, monkeypatch, holder, patience_seconds):
+    monkeypatch.setattr(lock, "PATIENCE_SECONDS", patience_seconds)
+    with node.store.locked(), subprocess.Popen(["true"]) as unreaped:
+        if holder == "dead":
+            (tmp_path / "lock").write_text(str(unreaped.pid))
+        assert node.keep(UNEVEN).problem is None
+
+
+def test_a_lock_that_is_in_use_is_awaited(node, monkeypatch):
+    monkeypatch.setattr(lock, "PATIENCE_SECONDS", 600)
+    with ThreadPoolExecutor() as pool, node.store.locked():
+        kept = pool.submit(node.keep, UNEVEN)
+        with pytest.raises(TimeoutError):
+            kept.result(0.1)
+    assert kept.result().share == UNEVEN
+
+
+@pytest.mark.parametrize(
+    ("reasons", "utilization", "draw_watts", "pressing"),
+    [
+        (0x4, 100, 299, True),
+        (0x24, None, None, True),
+        (0x4, 0, 299, True),  # the utilization lags
+        (0x4, 100, 40, True),  # the draw lags
+        (0x5, 0, 25, False),
+        (0x4, None, 25, False),
+        (0x20, 100, 299, False),
+        (None, 100, 295, True),
+        (None, 100, 250, False),
+        (None, 100, None, False),
+    ],
+)
+def test_a_card_presses_when_its_limit_holds_work_back(node, reasons, utilization, draw_watts, pressing):
+    node.cards[0] = FakeCard("0000:00:00.0", reasons=reasons, utilization=utilization, draw_watts=draw_watts)
+    report = node.keep(UNEVEN)
+    card = report.card(0)
+    assert (card.reasons, card.utilization_percent, card.draw_watts) == (reasons, utilization, draw_watts)
+    assert (card.pressing, card.min_watts, report.problem) == (pressing, 100, None)
+
+
+def test_absurd_readings_are_unknown_and_spoil_no_other(node):
+    node.cards[0] = FakeCard("0000:00:00.0", reasons=2**64 - 1, utilization=255, draw_watts=float("nan"))
+    node.cards[1].draw_watts = 120
+    first, second, *_ = node.keep(UNEVEN).cards
+    assert (first.reasons, first.utilization_percent, first.draw_watts) == (None, None, None)
+    assert (first.limit_watts, second.draw_watts) == (300, 120)
+
+
+def test_repairs_are_counted_and_orders_are_not(node):
+    node.keep(UNEVEN)
+    node.cards[1].limit_watts = 600
+    assert [node.keep(offered).repairs for offered in (None, share(*[200] * 4, version=2))] == [1, 1]
+
+
+def test_a_clock_ceiling_holds_across_a_reboot_and_only_our_locks_are_released(node, tmp_path, caplog):
+    def locks(node):
+        return [card.locked_mhz for card in node.cards]
+
+    node.cards[3].locks_clock = False
+    node.cards[0].locked_mhz = 900
+    node.keep(UNEVEN)
+    assert locks(node) == [900, None, None, None]
+    done = node.keeper.keep(UNEVEN.model_copy(update={"version": 2, "clock_ceiling_mhz": 1800}))
+    assert "GPU 0000:00:00.0: clock held to 1800 MHz" in done.changes
+    node.cards[1].release_sm_clock()
+    assert (node.keep().problem, locks(node)) == (None, [1800, 1800, 1800, None])
+    assert caplog.text.count("does not support it") == 1
+
+    rebooted = FakeNode(store=Store(tmp_path))
+    rebooted.cards[3].locks_clock, rebooted.cards[3].locked_mhz = False, 900
+    assert not any("clock" in change for change in rebooted.keeper.keep().changes)
+    assert locks(rebooted) == [1800, 1800, 1800, 900]
+    restarted = FakeNode(store=Store(tmp_path))
+    restarted.cards = rebooted.cards
+    restarted.keep(UNEVEN.model_copy(update={"version": 3}))
+    restarted.cards[0].locked_mhz = 700
+    restarted.keep()
+    assert locks(restarted) == [700, None, None, 900]
+
+
+@pytest.mark.parametrize(
+    "name", ["vllm", "*.service", "--all.service", "a b.service", "rackwright-agent.service"]
+)
+def test_a_workload_must_be_one_unit_by_its_full_name(tmp_path, name):
+    def read(**more):
+        config = {"format": 1, "node": "a", "controller": {"host": "control.invalid", "port": 1}, **more}
+        (tmp_path / "agent.json").write_text(json.dumps(config))
+        return read_config(tmp_path).workload_units
+
+    assert read() == ("rackwright-vllm.service",)
+    assert read(workload_units=["train@big-1.service"]) == ("train@big-1.service",)
+    with pytest.raises(InputError, match=r"agent\.json: workload_units\.0"):
+        read(workload_units=[name])

@@ -9,7 +9,10 @@ import pytest
     [
         ("rackwright.power.controller.server", {"ansible", "pynvml"}),  # not on the control host
         ("rackwright.power.controller.__main__", {"ansible", "aiohttp", "pydantic", "cryptography"}),
-        ("rackwright.power.agent.__main__", {"ansible", "aiohttp", "cryptography", "numpy"}),
+        (
+            "rackwright.power.agent.__main__",
+            {"ansible", "aiohttp", "cryptography", "numpy", "rackwright.site"},
+        ),
     ],
 )
 def test_node_side_commands_load_only_what_they_need(module, unwanted):
