@@ -1,5 +1,6 @@
 """Status, why and metrics, of a rack in memory."""
 
+import asyncio
 import json
 from datetime import time
 
@@ -256,3 +257,15 @@ def test_metrics_in_small_parts_are_the_same_text(monkeypatch):
     whole = metrics.exposition(fleet)
     monkeypatch.setattr(metrics, "_PART_SAMPLES", 3)
     assert metrics.exposition(fleet) == whole
+
+
+def test_a_status_taken_in_turns_is_the_same_and_starts_over_if_the_site_changes(monkeypatch):
+    monkeypatch.setattr("rackwright.power.controller.views.overview._NODES_A_TURN", 3)
+    rack = lending_rack()
+
+    async def take(meanwhile):
+        asyncio.get_running_loop().call_soon(meanwhile)
+        return await views.status_in_turns(rack.controller, {})
+
+    assert asyncio.run(take(lambda: None)) == views.status(rack.controller, {})
+    assert list(asyncio.run(take(lambda: rack.load(one_circuit_site(*"abcde"))))["nodes"]) == [*"abcde"]

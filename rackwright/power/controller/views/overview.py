@@ -1,5 +1,6 @@
-"""The whole fleet at one instant, and what in it needs an operator."""
+"""The whole fleet, and what in it needs an operator."""
 
+import asyncio
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -9,15 +10,39 @@ from rackwright.power.controller.views.loads import Loads
 from rackwright.power.controller.views.nodes import node_status
 from rackwright.site.problems import listing
 
+_NODES_A_TURN = 100
+
 
 def status(controller: Controller, meters: Mapping[str, Any]) -> dict[str, Any]:
-    """It shares nothing that changes with the controller, so another thread may read it."""
-    cuts, slices = Cuts(controller), controller.ledger.grid.slices
-    names, counted_watts = list(slices), cuts.gpu_watts.tolist()
-    nodes = {
-        name: node_status(controller, name, clearance, counted_watts[slices[name]])
+    """It shares nothing that changes with the controller, so it can be read at leisure."""
+    return _around(_nodes(controller, list(controller.fleet.layout.gpus)), controller, meters)
+
+
+async def status_in_turns(controller: Controller, meters: Mapping[str, Any]) -> dict[str, Any]:
+    """The same, but a large fleet's reports and orders get their turn meanwhile."""
+    layout, nodes = controller.fleet.layout, dict[str, Any]()
+    names = list(layout.gpus)
+    if len(names) <= _NODES_A_TURN:
+        return status(controller, meters)
+    for start in range(0, len(names), _NODES_A_TURN):
+        nodes |= _nodes(controller, names[start : start + _NODES_A_TURN])
+        await asyncio.sleep(0)
+        if controller.fleet.layout is not layout:
+            return status(controller, meters)
+    return _around(nodes, controller, meters)
+
+
+def _nodes(controller: Controller, names: list[str]) -> dict[str, Any]:
+    ledger = controller.ledger
+    counted_watts = ledger.possible_watts(controller.clocks.seconds())
+    return {
+        name: node_status(controller, name, clearance, counted_watts[ledger.grid.slices[name]].tolist())
         for name, clearance in zip(names, controller.clearances(names), strict=True)
     }
+
+
+def _around(nodes: dict[str, Any], controller: Controller, meters: Mapping[str, Any]) -> dict[str, Any]:
+    cuts = Cuts(controller)
     loads = Loads(controller, cuts, meters)
     groups = loads.groups()
     return {
