@@ -11,6 +11,7 @@ from rackwright.power.meters.excess import Excess
 from rackwright.power.meters.model import Draw, floors_draw
 from rackwright.power.meters.nut import Missing
 from rackwright.power.meters.readings import NOT_ASKED, Metered, derated_watts
+from rackwright.site.model import Circuit
 
 _FIND_IT = "run `rackwright power verify-wiring`"
 
@@ -20,6 +21,7 @@ class Circuits:
         self.warnings: dict[str, str] = {}
         self.status: dict[str, dict[str, Any]] = {}
         self._controller = controller
+        self._circuits: Mapping[str, Circuit] = {}  # as last seen
         self._excesses: dict[str, Excess] = {}
         self._would_watts: dict[str, float] = {}  # for circuits that feed a group in mode observe
 
@@ -43,15 +45,25 @@ class Circuits:
         self._warn_of_tightening()
 
     def _follow_site(self) -> None:
-        layout, known = self._controller.fleet.layout, self._excesses
-        self._excesses = {}
-        for name, circuit in layout.site.circuits.items():
-            if circuit.meter:
-                settings, excess = (circuit.meter, derated_watts(circuit)), known.get(name)
-                is_same = excess and (excess.meter, excess.limit_watts) == settings
-                self._excesses[name] = excess if excess and is_same else Excess(*settings)
-        for name in layout.controls.tightened_watts.keys() - self._excesses.keys():
-            self._tighten(name, 0)
+        layout, before = self._controller.fleet.layout, self._circuits
+        self._circuits = layout.site.circuits
+        self._excesses = {
+            name: self._excesses[name]
+            if each == before.get(name)
+            else Excess(each.meter, derated_watts(each))
+            for name, each in self._circuits.items()
+            if each.meter
+        }
+        for name, watts in layout.controls.tightened_watts.items():
+            if name not in self._excesses:
+                self._tighten(name, 0)
+                continue
+            # Load that the inventory now declares must not count twice.
+            circuit = self._circuits[name]
+            declared_watts = circuit.other_load_watts - before.get(name, circuit).other_load_watts
+            if declared_watts > 0:
+                left_watts = watts - declared_watts
+                self._tighten(name, left_watts if left_watts > self._excesses[name].tolerance_watts else 0)
 
     def _observed(self) -> set[str]:
         layout = self._controller.fleet.layout

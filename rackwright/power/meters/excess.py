@@ -28,7 +28,7 @@ class Excess:
     """A tightening is no part of the model, so it cannot feed on itself."""
 
     def __init__(self, meter: Meter, limit_watts: float) -> None:
-        self.meter, self.limit_watts = meter, limit_watts
+        self.meter, self._limit_watts = meter, limit_watts
         self.tolerance_watts = limit_watts * meter.tolerance_percent / 100
         self._step_watts = math.ceil(self.tolerance_watts / 20) * 10
         self._models: deque[tuple[float, Load]] = deque()
@@ -96,4 +96,4 @@ class Excess:
             peaks.popleft()
 
     def _in_steps(self, watts: float) -> float:
-        return min(math.ceil(watts / self._step_watts) * self._step_watts, math.ceil(self.limit_watts))
+        return min(math.ceil(watts / self._step_watts) * self._step_watts, math.ceil(self._limit_watts))

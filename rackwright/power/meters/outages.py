@@ -46,6 +46,11 @@ class Outages:
     def status(self) -> dict[str, dict[str, Any]]:
         return {name: each.status for name, each in self._groups.items()}
 
+    def take_emergencies_as_given(self) -> None:
+        """An operator has spoken, and may have meant the stricter one: no earlier one is to return."""
+        for group in self._groups.values():
+            group.overlaid = None
+
     def act(self, now_seconds: float) -> None:
         layout, self.warnings = self._controller.fleet.layout, {}
         self._groups = {

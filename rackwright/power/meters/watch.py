@@ -75,7 +75,8 @@ class Watch:
             self._changed()
 
     def uphold(self) -> None:
-        """After an operator's command, before the step: it must not lift what the UPS calls for."""
+        """After an operator entered or left an emergency, before the step: the UPS's needs still hold."""
+        self._outages.take_emergencies_as_given()
         self._outages.act(self._controller.clocks.seconds())
 
     def status(self) -> dict[str, Any]:
@@ -96,7 +97,7 @@ class Watch:
         if asked.step is None:
             return wiring.plan(self._controller, asked.nodes)
         check = self._check = wiring.WiringCheck(self._controller, asked.step)
-        self._checked.clear()
+        self._checked = asyncio.Event()
         try:
             await self._checked.wait()
             return check.result()
