@@ -16,7 +16,7 @@ from rackwright.errors import InputError
 from rackwright.power.controller.admission import objection
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event
-from rackwright.power.controller.gate import MESSAGES_PER_SECOND, Allowance, Caller
+from rackwright.power.controller.gate import MESSAGES_PER_SECOND, Allowance, Caller, cut
 from rackwright.power.messages import MAX_REPORT_BYTES, Order, Report, first_complaint
 
 # A node that was turned away this recently is still on. Agents try again sooner than that.
@@ -43,7 +43,7 @@ class _Line:
         if self.transport.is_closing():
             return
         if self.transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
-            self.transport.abort()
+            cut(self.transport)
             return
         with suppress(ConnectionError):
             await self.socket.send_frame(data, kind)
@@ -123,7 +123,7 @@ class Agents:
         if transport is None:
             return socket
         if older := self._lines.get(name):
-            older.transport.abort()
+            cut(older.transport)
         line = self._lines[name] = _Line(
             socket, transport, caller.allowance, time.monotonic(), time.monotonic()
         )
@@ -156,7 +156,7 @@ class Agents:
         now_seconds = time.monotonic()
         for line in list(self._lines.values()):
             if now_seconds - line.heard_at_seconds > _SILENCE_SECONDS:
-                line.transport.abort()
+                cut(line.transport)
             elif now_seconds - line.pinged_at_seconds >= _PING_SECONDS:
                 line.pinged_at_seconds = now_seconds
                 await line.send(WSMsgType.PING, b"")
@@ -168,4 +168,4 @@ class Agents:
 
     def hang_up(self) -> None:
         for line in self._lines.values():
-            line.transport.abort()
+            cut(line.transport)

@@ -24,6 +24,13 @@ _CONNECTION_COST = 10
 _BYTES_PER_MESSAGE = 8192
 _MAX_NODE_CONNECTIONS = 4
 _MAX_OTHER_CONNECTIONS = 64
+_SECONDS_TO_HEAR_WHY = 5
+
+
+def cut(transport: asyncio.Transport) -> None:
+    # Some versions of asyncio fail to abort a TLS transport that is closed.
+    if not transport.is_closing():
+        transport.abort()
 
 
 class Allowance:
@@ -89,11 +96,14 @@ class Gate:
         holder = self._holders.setdefault(key, _Holder())
         if is_node and not holder.allowance.spend(_CONNECTION_COST):
             return False
+        expires_at = certificate.not_valid_after_utc.timestamp()
+        caller = self._callers[transport] = Caller(identity, key, expires_at, holder.allowance)
+        if self.refusal(caller):
+            asyncio.get_running_loop().call_later(_SECONDS_TO_HEAR_WHY, cut, transport)
+            return True
         holder.transports = [each for each in holder.transports if not each.is_closing()] + [transport]
         if len(holder.transports) > (_MAX_NODE_CONNECTIONS if is_node else _MAX_OTHER_CONNECTIONS):
-            holder.transports.pop(0).abort()
-        expires_at = certificate.not_valid_after_utc.timestamp()
-        self._callers[transport] = Caller(identity, key, expires_at, holder.allowance)
+            cut(holder.transports.pop(0))
         return True
 
     def caller(self, transport: asyncio.BaseTransport | None) -> Caller | None:
@@ -111,7 +121,7 @@ class Gate:
             holder.transports = [each for each in holder.transports if not each.is_closing()]
             for transport in holder.transports:
                 if self.refusal(self._callers[transport]):
-                    transport.abort()
+                    cut(transport)
         self._reload_own_certificate()
 
     def _reload_own_certificate(self) -> None:
@@ -135,7 +145,7 @@ class _Threshold(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         if not self._gate.let_in(transport):
-            transport.abort()
+            cut(transport)
             return
         protocol = self._new_protocol()
         transport.set_protocol(protocol)

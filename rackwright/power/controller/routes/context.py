@@ -1,8 +1,9 @@
 """What every route has at hand, and who is let through to it."""
 
+import asyncio
 from collections.abc import Mapping
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
@@ -28,6 +29,7 @@ class Parts:
     gate: Gate
     watch: Watch
     log: EventLog
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class Body(BaseModel):

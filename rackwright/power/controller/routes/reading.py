@@ -1,6 +1,8 @@
 """What operators and monitors may read."""
 
 import asyncio
+import time
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any
 
 from aiohttp import web
@@ -30,7 +32,12 @@ class _WhyQuery(BaseModel):
 
 @routes.get("/v1/status")
 async def _status(request: web.Request) -> web.Response:
-    return web.json_response(body=to_json(_whole_status(request.app[PARTS])))
+    parts = request.app[PARTS]
+
+    def pieces() -> Iterator[bytes]:
+        yield to_json(_whole_status(parts))
+
+    return web.json_response(body=await _at_leisure(parts, pieces()))
 
 
 @routes.get("/v1/events")
@@ -49,10 +56,30 @@ async def _why(request: web.Request) -> web.Response:
 @routes.get("/metrics")
 async def serve_metrics(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
-    body = await asyncio.to_thread(metrics.exposition, _whole_status(parts))
+
+    def pieces() -> Iterator[bytes]:
+        status = _whole_status(parts)
+        yield generate_latest(parts.stepper.metrics)
+        yield from metrics.exposition_parts(status)
+
     return web.Response(
-        body=body + generate_latest(parts.stepper.metrics), headers={"Content-Type": metrics.CONTENT_TYPE}
+        body=await _at_leisure(parts, pieces()), headers={"Content-Type": metrics.CONTENT_TYPE}
     )
+
+
+async def _at_leisure(parts: Parts, pieces: Iterable[bytes]) -> bytes:
+    """A large fleet is slow to describe, so all readers together get at most half of the time.
+
+    A thread would be worse: each socket call of the event loop would wait for it to let go of the GIL.
+    """
+    made = []
+    async with parts.reading:
+        began_seconds = time.monotonic()
+        for piece in pieces:
+            made.append(piece)
+            await asyncio.sleep(time.monotonic() - began_seconds)
+            began_seconds = time.monotonic()
+    return b"".join(made)
 
 
 def _whole_status(parts: Parts) -> dict[str, Any]:
