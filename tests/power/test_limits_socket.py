@@ -183,6 +183,7 @@ def test_a_socket_that_cannot_be_had_is_logged_and_nothing_is_replaced(rig, agen
 def start_qual(agent, out, **environment):
     command = [sys.executable, "-m", "qual", "run", "--level=quick", "--expect-limits=398,398,398,398"]
     environment |= {"QUAL_AGENT_SOCKET": str(agent.limits_socket), "QUAL_BURN_SECONDS": "1"}
+    environment["QUAL_POWER_WAIT_SECONDS"] = "0"  # b is silent, so it lends nothing
     environment = agent.environment | environment
     return subprocess.Popen([*command, f"--out={out}"], env=environment, stdin=subprocess.DEVNULL)
 
