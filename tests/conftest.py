@@ -1,5 +1,8 @@
 import os
+import shlex
 import shutil
+import socket
+import subprocess
 
 import pytest
 
@@ -24,3 +27,24 @@ def browser():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("needs Chromium: apt-get install chromium")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _proxy_sockets(request):
+    """Real sockets for paramiko, whose ProxyCommand spins on a core forever once its machine is gone."""
+    processes = []
+
+    def connect(command):
+        ours, theirs = socket.socketpair()
+        with theirs:
+            words = shlex.split(command)
+            processes.append(subprocess.Popen(words, stdin=theirs, stdout=theirs, stderr=subprocess.DEVNULL))
+        return ours
+
+    with pytest.MonkeyPatch.context() as patch:
+        if request.node.get_closest_marker("lab"):
+            patch.setattr("paramiko.ProxyCommand", connect)
+        yield
+    for process in processes:
+        process.kill()
+        process.wait()
