@@ -171,7 +171,7 @@ class Card:
         """Multiply for this long, and leave the card loaded. Returns the driver's status at the end."""
         a, c = self.allocate(512), self.allocate(512)
         event = ok(cu.cuEventCreate(0))
-        deadline = time.monotonic() + seconds
+        deadline = None
         while True:
             try:
                 self.gemm(a, a, c, 16, 16, 16)
@@ -179,6 +179,7 @@ class Card:
                 self.gemm(a, a, c, 16, 16, 16)  # so that the queue is never empty
             except cublas.cuBLASError:
                 return error(cu.cuStreamSynchronize(self.stream))
+            deadline = deadline or time.monotonic() + seconds  # cuBLAS may have taken longer to start
             status = error(cu.cuEventSynchronize(event))
             if time.monotonic() >= deadline:
                 return status
