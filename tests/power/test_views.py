@@ -249,14 +249,15 @@ def test_a_controller_with_no_inventory_or_no_reports_still_answers(why):
     assert samples(rack) == {("warnings",): 1}
     rack.load(one_circuit_site("a"))
     assert "? W" in text(rack, each_gpu=True)
+    assert "? (at most 2174 W)" in text(rack)
     assert "It is to get 450 W" in why(rack, "a", 0)["gpus"][0]["reason"]
 
 
 def test_metrics_in_small_parts_are_the_same_text(monkeypatch):
-    fleet = status(rack_of())
-    whole = metrics.exposition(fleet)
+    controller = rack_of().controller
+    whole = metrics.render(controller, {})
     monkeypatch.setattr(metrics, "_PART_SAMPLES", 3)
-    assert metrics.exposition(fleet) == whole
+    assert metrics.render(controller, {}) == whole
 
 
 def test_a_status_taken_in_turns_is_the_same_and_starts_over_if_the_site_changes(monkeypatch):

@@ -89,11 +89,7 @@ _UPS_STATES = ("mains", "battery", "low_battery", "unknown")
 
 
 def render(controller: Controller, meters: Mapping[str, Any]) -> bytes:
-    return exposition(views.status(controller, meters))
-
-
-def exposition(status: Mapping[str, Any]) -> bytes:
-    return b"".join(exposition_parts(status))
+    return b"".join(exposition_parts(views.status(controller, meters)))
 
 
 def exposition_parts(status: Mapping[str, Any]) -> Iterator[bytes]:

@@ -41,6 +41,8 @@ def loads(fleet: Json) -> Iterator[tuple[str, int, Json]]:
 
 def draw_text(load: Json) -> str:
     """Of a circuit or a group, by the model. It is a range while some card is unread."""
+    if load["model_watts"] is None and not load["model_at_least_watts"]:
+        return f"? (at most {watts(load['model_at_most_watts'])})"
     if load["model_watts"] is None:
         return f"{load['model_at_least_watts']:.0f} to {watts(load['model_at_most_watts'])}"
     return watts(load["model_watts"])
