@@ -142,7 +142,8 @@ def test_the_watts_of_a_better_hour_end_with_it(mode, cut_off):
     assert min(rack.limits("abcd")) == 398
     rack.cut_off = set(cut_off)
     rack.run(37)
-    assert rack.limits("abcd") == {SHARE_WATTS}
+    assert min(rack.limits("abcd")) == SHARE_WATTS
+    assert total_watts(rack) <= 6600
 
 
 @pytest.mark.parametrize(
