@@ -40,10 +40,9 @@ def apply(keeper: Keeper, gate: Gate, stored: Share | None, wait_seconds: float)
         done = keeper.keep()
         changes += done.changes
         report = done.report
-        patience_seconds = max(wait_seconds, session.CARD_PATIENCE_SECONDS if report.unanswered else 0)
-        if (
-            report.cards and not report.unanswered
-        ) or time.monotonic() >= began_at_seconds + patience_seconds:
+        all_answer = done.cards and len(done.cards) == len(report.cards or ()) and not report.unanswered
+        patience_seconds = max(wait_seconds, 0 if report.cards is None else session.CARD_PATIENCE_SECONDS)
+        if all_answer or time.monotonic() >= began_at_seconds + patience_seconds:
             report = report.model_copy(update={"problems": (*report.problems, *problems)})
             return replace(done, report=report, changes=changes)
         time.sleep(RETRY_SECONDS)
