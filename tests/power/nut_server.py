@@ -14,15 +14,16 @@ _PROGRAMS = Path("/lib/nut")
 
 
 class NutServer:
-    def __init__(self, folder, values):
+    def __init__(self, folder, values, address="127.0.0.1", inside=()):
+        """`inside` goes before each command, to run it in another namespace."""
         if not (_PROGRAMS / "upsd").exists():
             (pytest.fail if os.environ.get("CI") else pytest.skip)("needs NUT: apt-get install nut-server")
-        self.folder, self._changes, self._running = folder, 0, []
+        self.folder, self._changes, self._running, self._inside = folder, 0, [], inside
         with socket.socket() as free:
             free.bind(("127.0.0.1", 0))
             self.port = free.getsockname()[1]
         (folder / "ups.conf").write_text("pollinterval = 1\n[ups]\ndriver = dummy-ups\nport = ups.dev\n")
-        (folder / "upsd.conf").write_text(f"LISTEN 127.0.0.1 {self.port}\n")
+        (folder / "upsd.conf").write_text(f"LISTEN {address} {self.port}\n")
         (folder / "upsd.users").touch()
         self.show(values)
 
@@ -45,6 +46,6 @@ class NutServer:
 
     def _start(self, program, *arguments):
         folders = dict.fromkeys(("NUT_CONFPATH", "NUT_STATEPATH", "NUT_ALTPIDPATH"), str(self.folder))
-        command = [_PROGRAMS / program, *arguments, "-F", "-u", getpass.getuser()]
+        command = [*self._inside, _PROGRAMS / program, *arguments, "-F", "-u", getpass.getuser()]
         self._running.append(subprocess.Popen(command, env=os.environ | folders))
         return self._running[-1]

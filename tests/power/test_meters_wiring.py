@@ -115,6 +115,15 @@ def test_what_cannot_be_told_says_why(settings, spoil, why):
     assert why in result["message"]
 
 
+def test_a_departed_node_that_is_forgotten_meanwhile_ends_the_check():
+    rack = busy_rack()
+    rack.cut_off.add("node1")
+    rack.load(three_phase_site(1, lag_seconds=1))
+    rack.run(6)
+    result = asyncio.run(answer(rack, STEP, lambda: commands.forget(rack.controller, "node1")))
+    assert "inventory changed" in result["message"]
+
+
 @pytest.mark.parametrize(
     "request_", [{"nodes": ["node9"]}, {"nodes": "node0"}, {"step": ["node0", "C"]}, {"step": 1}, {"x": 1}]
 )

@@ -47,6 +47,7 @@ class WiringCheck:
         self.finding: Finding | None = None
         self._controller, self._supply = controller, supply
         self._circuit = site.nodes[name].feeds.get(label)
+        self._departed = controller.fleet.layout.departed
         self._trial = Trial(site, supply, controller.clocks.seconds())
 
     def act(self, measured: Mapping[str, Metered | Missing], draw: Draw, now_seconds: float) -> None:
@@ -76,7 +77,7 @@ class WiringCheck:
     def _obstacle(self, measured: Mapping[str, Metered | Missing], draw: Draw) -> str | None:
         controller, name = self._controller, self._supply[0]
         layout, report = controller.fleet.layout, controller.fresh_report(name)
-        if layout.site != self._trial.site:
+        if layout.site != self._trial.site or layout.departed != self._departed:
             return "the inventory changed meanwhile. Run it again."
         if refusal := _refusal(controller):
             return refusal
