@@ -47,7 +47,7 @@ def hall(rack_count: int) -> Site:
 def time_plans(title: str, site: Site, busy: float, target_ms: float, asking: int = 0) -> bool:
     desk, names, spent_ms = Desk(site, random_curves(_random, site)), list(site.nodes), []
     desk.asking = names[:asking]
-    for number in range(PLANS + 1):
+    for number in range(PLANS):
         changing = _random.sample(names, max(1, len(names) // 10)) if number else names
         for name in changing:
             desk.want(
@@ -62,12 +62,8 @@ def time_plans(title: str, site: Site, busy: float, target_ms: float, asking: in
         started = time.thread_time()
         desk.watts = desk.planner.plan(situation).watts
         spent_ms.append(1000 * (time.thread_time() - started))
-    first_ms, *spent_ms = spent_ms
     p99_ms = float(np.percentile(spent_ms, 99))
-    print(
-        f"{title}: median {statistics.median(spent_ms):.2f} ms, P99 {p99_ms:.2f} ms (target {target_ms:g}); "
-        f"{first_ms:.0f} ms for the first, which works out the curves"
-    )
+    print(f"{title}: median {statistics.median(spent_ms):.2f} ms, P99 {p99_ms:.2f} ms (target {target_ms:g})")
     return p99_ms < target_ms
 
 
@@ -81,6 +77,14 @@ def time_reports() -> None:
     print(f"Taking in 1,000 reports: {100 * (time.thread_time() - started):.1f} ms")
 
 
+def time_reuse() -> None:
+    desk = Desk(reference_rack(5)).want(FLAT_OUT_WATTS, "n0").run(5)
+    started = time.thread_time()
+    for _ in range(1000):
+        desk.planner.plan(desk.situation)
+    print(f"20 GPUs, nothing has changed: {time.thread_time() - started:.3f} ms")
+
+
 def main() -> int:
     print("Processor time of one plan")
     met = [
@@ -92,6 +96,7 @@ def main() -> int:
         time_plans("20 GPUs, 60% busy", reference_rack(5), 0.6, 1),
         time_plans("20 GPUs, all idle", reference_rack(5), 0, 1),
     ]
+    time_reuse()
     time_reports()
     return int(not all(met))
 

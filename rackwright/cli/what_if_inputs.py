@@ -66,7 +66,7 @@ def _problems(site: Site, name: str, value: object) -> Iterator[str]:
         yield f"{name} has {count} GPUs, and the list has {len(value)}. Give {count} numbers, or one for all."
     for each in value if isinstance(value, list) else [value]:
         if isinstance(each, bool) or not isinstance(each, int | float) or not 0 <= each < math.inf:
-            yield f"{name} wants {reprlib.repr(each)}. Give watts as a plain number, 0 or more."
+            yield f"{name} wants {reprlib.repr(each)}. Give watts as a plain number, unquoted, 0 or more."
 
 
 def parse_budgets(texts: Sequence[str], site: Site) -> dict[str, float]:

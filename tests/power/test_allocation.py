@@ -16,6 +16,7 @@ from tests.power.planning import (
     random_curves,
     reference_rack,
 )
+from tests.power.rack import Rack
 from tests.site.sites import REFERENCE, headrooms, one_circuit_site
 
 SHARE, FULL, READY = [329] * 4, [450] * 4, [200] * 4
@@ -233,6 +234,20 @@ def test_a_node_that_can_never_have_its_ceiling_gets_the_most_it_can():
     desk.asking = ["n0"]
     assert desk.run().of("n0") == [400] * 4
     assert reason(desk, "n0") == "its node is being qualified, and the budget of n0 can give no more"
+
+
+def test_turns_work_through_the_real_controller_and_agents():
+    real = Rack()
+    real.load(reference_rack())
+    real.run(2)
+    for node in real.nodes.values():
+        node.wants_full_power = True
+    for _ in range(2):
+        real.run(2)
+        burning = [node for node in real.nodes.values() if list(node.limits) == FULL]
+        assert [node.wants_full_power for node in burning] == [True] * 5
+        for node in burning:
+            node.wants_full_power = False
 
 
 def left_and_gpus(desk, watts):

@@ -33,8 +33,8 @@ class Filled(NamedTuple):
 def fill(paths: Paths, entries: Entries, room_watts: Floats, team: Indices) -> Filled:
     """`room_watts` is what each constraint has left with every GPU at the start of its path.
 
-    A team stops as one. A round settles each constraint that fills before all those it shares a team
-    with, so a few rounds do for thousands.
+    A team stops as one. A round settles every constraint whose level no other can change, so a few
+    rounds do for thousands.
     """
     first_watts, last_watts = paths.watts[:, 0], paths.watts[:, -1]
     count = len(room_watts)
@@ -50,21 +50,26 @@ def fill(paths: Paths, entries: Entries, room_watts: Floats, team: Indices) -> F
     loads = _Loads(paths.levels, bends, Entries(gpu, constraint, weight), count)
 
     watts, of_entry, entry = last_watts.copy(), team[gpu], np.arange(len(gpu))
+    begins_at, ends_at = np.full(len(team), np.inf), paths.levels[:, -1].copy()
+    np.minimum.at(begins_at, team, paths.levels[np.arange(len(team)), (bends != 0).argmax(axis=1)])
     while True:
         full_at = loads.full_at(room_watts)[constraint]
         stop_at = np.full(len(team), np.inf)
         np.minimum.at(stop_at, of_entry, full_at)
-        # If one of its teams stops sooner elsewhere, a constraint fills later than it now seems to.
-        fills = full_at < np.inf
+        # Constraints only ever turn out to fill later, so a path that ends before all of them is safe.
+        team_stops_at = stop_at[of_entry]
+        at_risk = team_stops_at < ends_at[gpu]
+        # A constraint fills later than it now seems to, if a team that rises on it stops sooner elsewhere.
         unsure = np.zeros(count, dtype=bool)
-        unsure[constraint[stop_at[of_entry] < full_at]] = True
-        settled = fills & ~unsure[constraint]
+        unsure[constraint[at_risk & (np.maximum(team_stops_at, begins_at[of_entry]) < full_at)]] = True
+        fills = full_at < np.inf
+        settled = fills & at_risk & ~unsure[constraint]
         bound[of_entry[settled]] = constraint[settled]
 
         stopped = ((bound != UNBOUND) & (stop_at < np.inf))[team].nonzero()[0]
         passed = np.maximum(stop_at[team[stopped], None] - paths.levels[stopped], 0)
         watts[stopped] = first_watts[stopped] + (bends[stopped] * passed).sum(axis=1)
-        done = bound[of_entry] != UNBOUND
+        done = ~at_risk | (bound[of_entry] != UNBOUND)
         left = (fills & ~done).nonzero()[0]
         if not len(left):
             whole_watts = np.maximum(np.minimum(np.floor(watts + 1e-6), last_watts), first_watts)

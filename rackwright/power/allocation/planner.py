@@ -17,24 +17,22 @@ from rackwright.site.model import Site
 
 class DemandPlanner:
     def __init__(self) -> None:
-        self._grid = Grid(Site(), [])
-        self._curves: Mapping[str, tuple[Curve, ...]] = {}
-        self._market: Market | None = None  # made when somebody first wants watts
+        self._market = Market(Grid(Site(), []), {})
         self._tracker = DemandTracker()
         self._settling = Settling(0)
         self._admitted: tuple[str, ...] = ()
         self._last: tuple[Hashable, Plan] | None = None
 
     def adopt(self, grid: Grid, curves: Mapping[str, tuple[Curve, ...]]) -> None:
-        old_slices, old_settling = self._grid.slices, self._settling
+        old_slices, old_settling = self._market.grid.slices, self._settling
         if grid.slices != old_slices:
             self._settling = Settling(len(grid.gpus))
             for name, gpus in grid.slices.items():
                 if (old := old_slices.get(name)) and old.stop - old.start == gpus.stop - gpus.start:
                     self._settling.take_over(gpus, old_settling, old)
-        if grid is not self._grid:
+        if grid is not self._market.grid:
             self._tracker.adopt(grid)
-        self._grid, self._curves, self._market, self._last = grid, curves, None, None
+        self._market, self._last = Market(grid, curves), None
 
     def observe(self, node: str, report: Report, now_seconds: float) -> bool:
         if node in self._admitted and not report.wants_full_power:
@@ -58,7 +56,8 @@ class DemandPlanner:
         return self._tracker.version, *(each.tobytes() for each in arrays)
 
     def _plan_anew(self, situation: Situation) -> Plan:
-        grid, steerable, demand = self._grid, situation.steerable, self._tracker.demand
+        market, grid = self._market, self._market.grid
+        steerable, demand = situation.steerable, self._tracker.demand
         # The last plan, and not `ordered_watts`, which lags it until the nodes confirm.
         planned_watts = self._settling.watts
         last_watts = np.where(steerable & (planned_watts > 0), planned_watts, situation.owed_watts)
@@ -69,7 +68,6 @@ class DemandPlanner:
             self._settling, self._admitted = Settling(len(grid.gpus)), ()
             return AsOwed(situation.owed_watts.copy())
 
-        market = self._market = self._market or Market(grid, self._curves)
         ideal = allocate(market, situation, demand, queue, last_watts)
         self._admitted = ideal.admitted
         return Explained(grid, ideal, self._settling.settle(market, situation, ideal, last_watts))
