@@ -209,7 +209,7 @@ def test_withdrawing_leaves_a_node_that_was_never_enrolled_reserved(rack):
     for name in "ab":
         fleet = decisions.withdraw(fleet, name, "burn")
         assert decisions.withdraw(fleet, name, "burn") == fleet
-    rack.controller.change(fleet)
+    rack.controller.change(fleet, "Withdrawn.")
     nodes = views.status(rack.controller, {})["nodes"]
     assert (nodes["a"]["state"], nodes["b"]["state"]) == ("withdrawn", "reserved")
 

@@ -8,7 +8,6 @@ from rackwright.errors import InputError, RackwrightError
 from rackwright.power.allocation.plan import Curve
 from rackwright.power.controller import decisions
 from rackwright.power.controller.controller import Controller
-from rackwright.power.controller.events import Event
 from rackwright.power.controller.fleet import Membership
 from rackwright.power.controller.shedding import least_budget_watts
 from rackwright.power.messages import Emergency
@@ -29,9 +28,7 @@ def load_site(controller: Controller, site: Site) -> bool:
     check_site(site)
     if site == controller.fleet.layout.site:
         return False
-    return _told(
-        controller, controller.change(decisions.load_site(controller.fleet, site)), "The inventory changed."
-    )
+    return controller.change(decisions.load_site(controller.fleet, site), "The inventory changed.")
 
 
 def enroll(controller: Controller, name: str, verdict: str, curves: tuple[Curve, ...] | None = None) -> bool:
@@ -46,22 +43,21 @@ def enroll(controller: Controller, name: str, verdict: str, curves: tuple[Curve,
     if curves is None:
         curves = member.curves if member else ()
     fleet = decisions.set_membership(controller.fleet, name, Membership("enrolled", verdict, curves))
-    return _told(controller, controller.change(fleet), "Enrolled.", name)
+    return controller.change(fleet, "Enrolled.", name)
 
 
 def withdraw(controller: Controller, name: str, reason: str) -> bool:
     controller.require_known(name)
-    changed = controller.change(decisions.withdraw(controller.fleet, name, reason))
-    return _told(controller, changed, f"Withdrawn: {reason}", name)
+    return controller.change(decisions.withdraw(controller.fleet, name, reason), f"Withdrawn: {reason}", name)
 
 
 def forget(controller: Controller, name: str) -> bool:
     controller.require_known(name)
     if controller.fresh_report(name):
         raise RackwrightError(f"{name}: its agent is still reporting. Power the node off first.")
-    changed = controller.change(decisions.forget(controller.fleet, name))
     controller.drop_reports(name)
-    return _told(controller, changed, "An operator confirmed that it is off.", name)
+    fleet = decisions.forget(controller.fleet, name)
+    return controller.change(fleet, "An operator confirmed that it is off.", name)
 
 
 def set_budget(controller: Controller, group: str, budget_watts: float | None) -> bool:
@@ -126,14 +122,8 @@ def _require_group(controller: Controller, name: str, *, acts: bool) -> None:
 
 def _control(controller: Controller, said: str, node: str | None = None, **fields: Any) -> bool:
     fleet = controller.fleet
-    changed = controller.change(decisions.set_controls(fleet, replace(fleet.layout.controls, **fields)))
-    return _told(controller, changed, said, node)
-
-
-def _told(controller: Controller, changed: bool, said: str, node: str | None = None) -> bool:
-    if changed:
-        controller.record(Event("policy", said, node))
-    return changed
+    controls = replace(fleet.layout.controls, **fields)
+    return controller.change(decisions.set_controls(fleet, controls), said, node)
 
 
 def _with(mapping: Mapping[str, _Value], key: str, value: _Value | None) -> dict[str, _Value]:

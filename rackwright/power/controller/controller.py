@@ -114,11 +114,12 @@ class Controller:
             share=None, note=f"{name} is not in the controller's inventory. Add it and run site.yml."
         )
 
-    def change(self, fleet: Fleet) -> bool:
+    def change(self, fleet: Fleet, said: str, node: str | None = None) -> bool:
         """Store a fleet that `decisions` made from the present one. Returns whether it differs."""
         if fleet is self.fleet or fleet == self.fleet:
             return False
         self._commit(fleet)
+        self.record(Event("policy", said, node))
         self._issue_shares()
         return True
 
