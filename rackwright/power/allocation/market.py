@@ -25,6 +25,9 @@ class Market:
         self.grid = grid
         nodes = grid.site.nodes
         self.entries = Entries(grid.entry_gpu, grid.entry_constraint, grid.entry_weight)
+        # Once it has freed a block this large, glibc keeps the memory of one plan for the next.
+        # Otherwise page faults take a sixth of the time on a large site.
+        np.empty(256 * len(grid.gpus))
         self.team: Indices = np.arange(len(grid.gpus))  # each GPU's, by its first member
         for name, node in nodes.items():
             for numbers in filter(None, node.teams):

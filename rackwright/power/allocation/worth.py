@@ -8,7 +8,7 @@ import numpy as np
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.allocation.plan import Curve
 
-KNOTS = 7  # evenly spaced from floor to ceiling: 50 W apart on the reference card
+KNOTS = 5  # evenly spaced from floor to ceiling. More cost time, and gain next to no work
 # Where nothing was measured: power rises with the cube of the clock, and work with the clock.
 DEFAULT_EXPONENT = 1 / 3
 
