@@ -29,13 +29,10 @@ class Constraint:
     limit_watts: float
     fixed_watts: float = 0
     weights: dict[GpuId, float] = field(default_factory=dict)
+    nodes: set[str] = field(default_factory=set)  # that draw from it, if only for their host
 
     def __str__(self) -> str:
         return f"the budget of {self.name}" if self.kind == "node" else f"{self.kind} {self.name}"
-
-    @property
-    def nodes(self) -> set[str]:
-        return {gpu.node for gpu in self.weights}
 
     def load_watts(self, limits_watts: Mapping[GpuId, float]) -> float:
         return self.fixed_watts + fsum(weight * limits_watts[gpu] for gpu, weight in self.weights.items())
@@ -79,6 +76,8 @@ def _connect(
 
     def charge(constraint: Constraint, supply: Supply, weight: float) -> None:
         constraint.fixed_watts += weight * node.profile.host_watts * supply.host
+        if supply.gpus or supply.host:
+            constraint.nodes.add(name)
         constraint.weights.update({GpuId(name, number): weight for number in supply.gpus})
 
     whole_node = [groups[node.group]] if node.group and node.group in groups else []

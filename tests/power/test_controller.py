@@ -4,6 +4,7 @@ import pynvml
 import pytest
 
 from qual.hardware.nvml import Nvml, NvmlError
+from qual.profile import Supply
 from rackwright.errors import InputError
 from rackwright.power.controller import commands, decisions, views
 from rackwright.power.controller.clearance import judge_clearance
@@ -47,6 +48,17 @@ def test_a_new_node_waits_for_its_neighbours_by_name(rack):
     rack.talk("c")
     assert rack.clearance("d").cleared
     assert rack.clearance("d").limits_watts == [398] * 4
+
+
+def test_a_new_node_also_waits_where_only_its_host_draws(rack):
+    site = one_circuit_site(*"abcd", watts=6600)
+    supplies = {"A": Supply(watts=1600, host=True), "B": Supply(watts=2000, gpus=[0, 1, 2, 3])}
+    profile = site.nodes["d"].profile.model_copy(update={"supplies": supplies})
+    apart = site.nodes["d"].model_copy(update={"profile": profile, "feeds": {"A": "L1", "B": "L2"}})
+    circuits = site.circuits | {"L2": Circuit(watts=9000)}
+    rack.load(site.model_copy(update={"circuits": circuits, "nodes": site.nodes | {"d": apart}}))
+    rack.talk("abd")
+    assert rack.clearance("d").waiting_for == ["c"]
 
 
 def test_a_node_never_seen_keeps_its_reservation_and_blocks_nobody(rack):
