@@ -9,9 +9,14 @@ case $verb in is-*) ;; *) echo "$verb" "$@" >> log ;; esac
 code=0
 for unit; do
     case $verb in
-    is-active) if [ -e "$unit.active" ]; then echo active; else echo inactive; code=3; fi ;;
+    is-active)
+        if [ -e "$unit.draining" ]; then echo deactivating; code=3
+        elif [ -e "$unit.active" ]; then echo active
+        else echo inactive; code=3; fi ;;
     is-enabled) if [ -e "$unit.enabled" ]; then echo enabled; else echo disabled; code=1; fi ;;
-    stop) rm -f "$unit.active" ;;
+    stop)
+        rm -f "$unit.active"
+        if [ -e "$unit.slow" ]; then : > "$unit.draining"; code=1; fi ;;
     start) [ "$unit" = --no-block ] || : > "$unit.active" ;;
     esac
 done
@@ -24,7 +29,7 @@ class FakeSystemd:
         self._folder = folder
 
     def mark(self, name, state):
-        """A unit as `active` or `enabled`, or a verb as one that `fails`."""
+        """A unit as `active`, `enabled`, `slow` to stop or `draining`, or a verb as one that `fails`."""
         (path := self._folder / f"{name}.{state}").touch()
         return path
 

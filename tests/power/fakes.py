@@ -90,6 +90,7 @@ class MemoryStore:
     def __init__(self):
         self.stored, self.bus_ids, self.full = None, [], False
         self.lent, self.clocks = None, {}
+        self.read_only = False  # unlike a full disk, it removes nothing either
 
     def locked(self):
         return nullcontext()
@@ -98,7 +99,7 @@ class MemoryStore:
         return self.stored
 
     def save_share(self, new):
-        if self.full:
+        if self.full or self.read_only:
             raise OSError(28, "No space left on device")
         self.stored = new
 
@@ -106,7 +107,7 @@ class MemoryStore:
         return self.lent
 
     def save_loan(self, new):
-        if self.full and new:
+        if self.read_only or (self.full and new):
             raise OSError(28, "No space left on device")
         self.lent = new
 

@@ -51,7 +51,7 @@ def test_an_unreadable_share_means_floors(node, tmp_path, content):
     assert node.limits == [100] * 4
 
 
-def test_a_share_that_cannot_be_stored_is_neither_applied_nor_confirmed():
+def test_a_share_that_cannot_be_stored_raises_nothing_and_is_not_confirmed():
     node = FakeNode()
     node.keep(UNEVEN)
     node.store.full = True

@@ -1,9 +1,11 @@
 """The daemon's rounds on fake cards and a clock that the test moves, with a stand-in systemctl."""
 
 import os
+import re
 import subprocess
 import sys
 import time
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -14,7 +16,7 @@ from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.store import Store
 from rackwright.power.agent.systemctl import Systemctl
 from rackwright.power.agent.terms import Terms
-from rackwright.power.agent.workloads import STOP_PATIENCE_SECONDS, Workloads
+from rackwright.power.agent.workloads import DRAIN_PATIENCE_SECONDS, STOP_PATIENCE_SECONDS, Workloads
 from rackwright.power.messages import Grant, Order, Receipt
 from rackwright.power.timing import LEASE_SECONDS
 from tests.power import fake_systemd
@@ -295,3 +297,85 @@ def test_a_shutdown_that_is_called_off_in_time_starts_the_work_again(agent, syst
     agent.grant()
     assert (agent.settle(5), systemd.active) == ("allowed", {"model.service"})
     assert "poweroff" not in systemd.changes
+
+
+@pytest.fixture
+def fill_disk(monkeypatch):
+    def refuse(*_):
+        raise OSError(28, "No space left on device")
+
+    def fill(*modules):
+        for module in modules:
+            monkeypatch.setattr(f"rackwright.power.agent.{module}.write_atomically", refuse)
+
+    return fill
+
+
+@pytest.mark.parametrize("modules", [("store",), ("store", "gate")])
+def test_a_stop_that_cannot_be_stored_stops_work_and_is_never_called_done(agent, systemd, fill_disk, modules):
+    systemd.mark("model.service", "active")
+    fill_disk(*modules)
+    agent.offer(stop="emergency")
+    assert (agent.settle(), systemd.active) == ("stopping", set())
+    systemd.mark("model.service", "active")
+    assert (agent.settle(STOP_PATIENCE_SECONDS), systemd.active) == ("unstoppable", set())
+    agent.offer(stop=None)
+    assert (agent.settle(), systemd.active) == ("allowed", {"model.service"})
+
+
+def test_a_start_that_cannot_be_stored_starts_nothing(agent, systemd, fill_disk):
+    systemd.mark("model.service", "active")
+    agent.offer(stop="emergency")
+    agent.settle()
+    fill_disk("store")
+    agent.offer(stop=None)
+    agent.settle()
+    assert (agent.gate.is_closed, systemd.active) == (True, set())
+
+
+@pytest.mark.parametrize(("modules", "said"), [(("store", "gate"), "shutting_down"), (("gate",), "stopping")])
+def test_a_full_disk_does_not_delay_a_shutdown(agent, systemd, fill_disk, modules, said):
+    systemd.mark("model.service", "active")
+    fill_disk(*modules)
+    agent.offer(stop="emergency")
+    agent.grant(shut_down=True)
+    assert agent.settle() == said
+    agent.settle(1)
+    assert systemd.changes == ["stop model.service", "poweroff"]
+
+
+@pytest.fixture
+def draining(agent, systemd):
+    systemd.mark("model.service", "active"), systemd.mark("model.service", "slow")
+    agent.node.cards[0].pids = {1}
+    agent.offer(stop="emergency")
+    assert agent.settle() == "stopping"
+    return systemd.mark("model.service", "draining")
+
+
+def test_a_unit_may_drain_for_its_whole_stop_timeout(agent, systemd, draining, caplog):
+    unit = (Path(__file__).parents[2] / "roles/vllm/templates/rackwright-vllm.service.j2").read_text()
+    assert agent.settle(int(re.search(r"TimeoutStopSec=(\d+)\n", unit)[1])) == "stopping"
+    draining.unlink()
+    assert agent.settle(2) == "stopping"
+    agent.node.cards[0].pids = set()
+    assert (agent.settle(1), systemd.changes) == ("stopped", ["stop model.service"])
+    assert "failed" not in "".join(each.message for each in caplog.get_records("setup"))
+
+
+def test_a_process_that_outlasts_the_drain_is_unstoppable(agent, draining):
+    agent.settle(STOP_PATIENCE_SECONDS)
+    draining.unlink()
+    assert (agent.settle(), agent.settle(5)) == ("stopping", "unstoppable")
+
+
+@pytest.mark.usefixtures("draining")
+def test_a_unit_that_drains_for_ever_is_unstoppable(agent):
+    assert agent.settle(DRAIN_PATIENCE_SECONDS) == "unstoppable"
+
+
+@pytest.mark.usefixtures("draining")
+def test_a_shutdown_does_not_wait_for_a_drain(agent, systemd):
+    agent.grant(shut_down=True)
+    agent.settle(15), agent.settle(1)
+    assert systemd.changes == ["stop model.service", "poweroff"]

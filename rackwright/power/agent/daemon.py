@@ -108,11 +108,12 @@ class Daemon:
         return not began_at_seconds < self._grant_ends_at_seconds <= self._clock()
 
     def _with_workloads(self, done: Round, *, wants_full_power: bool) -> Report:
-        report, grant = done.report, self._grant
+        report, grant, terms = done.report, self._grant, self._keeper.terms
         pids = cache(partial(self._keeper.session.compute_pids, done.cards))
         workloads = self._workloads.follow(
             report.share,
-            shut_down=bool(grant and grant.shut_down),
+            self._keeper.unstored,
+            shut_down=bool(terms and terms.shut_down),
             cards_are_free=lambda: _are_free(report, pids),
         )
         numbers = grant.exercise if grant and workloads == "allowed" and self._grant_is_fresh() else ()

@@ -58,6 +58,14 @@ def newest(stored: Share | None, offered: Share | None) -> Share | None:
     return offered if offered and (stored is None or offered.order > stored.order) else stored
 
 
+def within_unstored(limits_watts: Sequence[int], stored: Share, unstored: Share) -> tuple[int, ...]:
+    """A share that is not on the disk ends any lease and lowers what it can. It raises nothing."""
+    offered_watts = unstored.limits_watts
+    if len(offered_watts) != len(limits_watts):  # made under another profile
+        offered_watts = (min(offered_watts),) * len(limits_watts)
+    return tuple(map(min, limits_watts, stored.limits_watts, offered_watts))
+
+
 def newest_grant(earlier: Grant | None, later: Grant | None) -> Grant | None:
     """Serials compare only within one life of the controller."""
     if earlier and later and earlier.receipt.life == later.receipt.life:

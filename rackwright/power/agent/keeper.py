@@ -25,6 +25,7 @@ class Keeper:
     def __init__(self, store: Store, session: Session, terms: Terms | None = None) -> None:
         """Only the daemon has `terms`. Without them there is no lease, and a loan never runs out."""
         self.terms = terms
+        self.unstored: Share | None = None  # a newer share, which the disk has not taken yet
         self._store = store
         self.session = session
         self._clocks = Clocks(store, session)
@@ -42,7 +43,7 @@ class Keeper:
     ) -> Round:
         """Bring every card to the newest share on disk, after any lease, loan and ceiling.
 
-        Faults are reported, never raised.
+        A newer one that cannot be stored only lowers, and is not confirmed. Faults are reported, not raised.
         """
         changes: list[str] = []
         problems: list[str] = []
@@ -53,8 +54,10 @@ class Keeper:
             found = None
             problems.append(str(error))
         with self._store.locked():
+            offered = decisions.newest(self.unstored, offered)
             share = self._take(offered, changes, problems)
-            self._take_grant(grant, share, problems)
+            self.unstored = None if decisions.newest(share, offered) is share else offered
+            self._take_grant(grant, None if self.unstored else share, problems)
             asker, receipt = (self.terms.asker(), self.terms.receipt) if self.terms else (None, None)
             outcomes = self._hold(found, share, ceilings_watts, changes, problems) if found else []
         changes += self._changes(outcomes)
@@ -63,7 +66,8 @@ class Keeper:
             {each.bus_id: found.cards[each.bus_id] for each in reports if each.limit_watts} if found else {}
         )
         if share:
-            changes += self._clocks.keep(cards, share.clock_ceiling_mhz)
+            ceilings_mhz = share.clock_ceiling_mhz, self.unstored.clock_ceiling_mhz if self.unstored else None
+            changes += self._clocks.keep(cards, min(filter(None, ceilings_mhz), default=None))
         report = Report(
             share=share,
             cards=reports if found else None,
@@ -147,14 +151,17 @@ class Keeper:
         if self.terms is None:
             return
         try:
-            if grant and share:
-                self.terms.take(grant, share)
-            self.terms.end_loan_if_due()
+            try:
+                if grant:
+                    self.terms.take(grant, share)
+            finally:
+                self.terms.end_loan_if_due()
         except OSError as error:
             problems.append(cannot_store(self._store, "loan", error))
 
     def _granted_watts(self, share: Share) -> tuple[int, ...]:
-        return self.terms.limits_watts(share) if self.terms else within_loan(share, self._store.loan())
+        watts = self.terms.limits_watts(share) if self.terms else within_loan(share, self._store.loan())
+        return decisions.within_unstored(watts, share, self.unstored) if self.unstored else watts
 
     def _bind(
         self,

@@ -55,6 +55,9 @@ class Loan(Message):
     kept_watts: tuple[int | None, ...]
 
 
+UNREADABLE_LOAN = Loan(kept_watts=(1,))
+
+
 class LockedClocks(Message):
     format: Literal[1] = 1
     ceilings_mhz: dict[str, int]  # by bus ID
@@ -98,7 +101,7 @@ class Store:
         except (FileNotFoundError, NotADirectoryError):
             return None
         except (OSError, ValidationError):
-            return Loan(kept_watts=(1,))
+            return UNREADABLE_LOAN
 
     def save_loan(self, loan: Loan | None) -> None:
         if loan:

@@ -8,17 +8,18 @@ from rackwright.errors import UnavailableError
 
 # A stop that takes longer goes on inside systemd.
 _PATIENCE_SECONDS = 10
+STOPPING = "deactivating"
 _NOT_RUNNING = {"inactive", "failed", "unknown"}
 _ENABLED = {"enabled", "enabled-runtime"}
 
 
 class Systemctl:
-    def running(self, units: Sequence[str]) -> list[str]:
-        """Those that are starting or stopping count too."""
+    def running(self, units: Sequence[str]) -> dict[str, str]:
+        """The state of each that runs. Those that are starting or stopping count too."""
         states = _run("is-active", *units, check=False).split() if units else []
         if len(states) != len(units):
             raise UnavailableError(f"systemctl does not say whether {', '.join(units)} runs.")
-        return [unit for unit, state in zip(units, states, strict=True) if state not in _NOT_RUNNING]
+        return {unit: state for unit, state in zip(units, states, strict=True) if state not in _NOT_RUNNING}
 
     def is_enabled(self, unit: str) -> bool:
         return _run("is-enabled", unit, check=False).strip() in _ENABLED

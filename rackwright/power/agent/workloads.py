@@ -10,13 +10,16 @@ from dataclasses import dataclass
 from rackwright.errors import UnavailableError
 from rackwright.power import messages
 from rackwright.power.agent.gate import Gate
-from rackwright.power.agent.systemctl import Systemctl
+from rackwright.power.agent.systemctl import STOPPING, Systemctl
 from rackwright.power.agent.trouble import Trouble
 from rackwright.power.timing import uptime_seconds
 
 log = logging.getLogger(__name__)
 
 STOP_PATIENCE_SECONDS = 30.0
+# While systemd is still stopping a unit. Above its default stop timeout of 90 s, and the vLLM unit's 60 s.
+DRAIN_PATIENCE_SECONDS = 100.0
+_EXIT_SECONDS = 5.0  # for a unit's processes to leave the cards after that
 # The battery is running out, so the node goes down after this long whatever still runs.
 SHUT_DOWN_PATIENCE_SECONDS = 15.0
 _REPORT_SECONDS = 1.0  # for the last report to reach the controller
@@ -27,6 +30,8 @@ _CHECK_SECONDS = 2.0
 class _Stop:
     began_at_seconds: float
     units_are_down: bool = False
+    is_draining: bool = False  # systemd is stopping a unit
+    drained_at_seconds: float = -math.inf
     was_complete: bool = False
     power_off_at_seconds: float = math.inf
 
@@ -52,10 +57,16 @@ class Workloads:
         self._gate_trouble, self._unit_trouble = Trouble(log), Trouble(log)
 
     def follow(
-        self, share: messages.Share | None, *, shut_down: bool, cards_are_free: Callable[[], bool]
+        self,
+        share: messages.Share | None,
+        unstored: messages.Share | None,
+        *,
+        shut_down: bool,
+        cards_are_free: Callable[[], bool],
     ) -> messages.Workloads:
+        """`unstored` is a newer share that the disk did not take. It stops work, and never starts any."""
         shut_down = shut_down or self._is_powering_off
-        must_stop = shut_down or self._gate.must_close(share)
+        must_stop = shut_down or self._gate.must_close(share) or bool(unstored and unstored.stop)
         gate_is_set = self._set_gate(closed=must_stop)
         stop = (self._stop or _Stop(self._clock())) if must_stop else None
         may_start = gate_is_set and not must_stop
@@ -64,8 +75,13 @@ class Workloads:
             self._changed.set()
         if stop is None:
             return "allowed"
-        is_complete = gate_is_set and stop.units_are_down and cards_are_free()
-        return self._judge(stop, is_complete=is_complete, shut_down=shut_down)
+        is_down = stop.units_are_down and cards_are_free()
+        # The controller counts a stored stop as idle once the node says so. That must outlast a reboot.
+        if shut_down:
+            may_say_so = gate_is_set or not (share and share.stop)
+        else:
+            may_say_so = gate_is_set and unstored is None
+        return self._judge(stop, is_down=is_down, is_complete=is_down and may_say_so, shut_down=shut_down)
 
     def tend_for_ever(self) -> None:
         is_done = True
@@ -90,14 +106,21 @@ class Workloads:
         self._unit_trouble.end()
         return stop is None
 
-    def _judge(self, stop: _Stop, *, is_complete: bool, shut_down: bool) -> messages.Workloads:
+    def _judge(self, stop: _Stop, *, is_down: bool, is_complete: bool, shut_down: bool) -> messages.Workloads:
         now_seconds = self._clock()
-        patience_seconds = SHUT_DOWN_PATIENCE_SECONDS if shut_down else STOP_PATIENCE_SECONDS
+        if stop.is_draining:
+            stop.drained_at_seconds = now_seconds
+        if shut_down:
+            patience_seconds = SHUT_DOWN_PATIENCE_SECONDS
+        elif now_seconds - stop.drained_at_seconds < _EXIT_SECONDS:
+            patience_seconds = DRAIN_PATIENCE_SECONDS
+        else:
+            patience_seconds = STOP_PATIENCE_SECONDS
         is_overdue = stop.was_complete or now_seconds - stop.began_at_seconds >= patience_seconds
         stop.was_complete |= is_complete
         if not shut_down:
             stop.power_off_at_seconds = math.inf
-        elif is_complete or is_overdue:
+        elif is_down or is_overdue:
             stop.power_off_at_seconds = min(stop.power_off_at_seconds, now_seconds + _REPORT_SECONDS)
         # The controller counts a node that is shutting down as idle, so one that still works does not say so.
         if is_complete:
@@ -116,7 +139,7 @@ class Workloads:
     def _keep_stopped(self, stop: _Stop) -> None:
         units = self._units()
         try:
-            running = self._systemctl.running(units)
+            running = self._running(stop, units)
         except UnavailableError:
             self._stop_unseen(stop, units)
         else:
@@ -125,11 +148,31 @@ class Workloads:
                 self._gate.remember(running)
             if running:
                 stop.units_are_down = False
-                log.info("stopping %s", ", ".join(running))
-                self._systemctl.stop(running)
+                if not self._stop_seen(stop, running):
+                    return
         if not stop.units_are_down:
             stop.units_are_down = True
             self._start_round()
+
+    def _running(self, stop: _Stop, units: Sequence[str]) -> dict[str, str]:
+        running: dict[str, str] = {}
+        try:
+            running = self._systemctl.running(units)
+        finally:
+            stop.is_draining = STOPPING in running.values()
+        return running
+
+    def _stop_seen(self, stop: _Stop, running: dict[str, str]) -> bool:
+        """Returns whether all are down. One that drains is not waited for, which would delay a power-off."""
+        untold = [unit for unit, state in running.items() if state != STOPPING]
+        if untold:
+            log.info("stopping %s", ", ".join(untold))
+            try:
+                self._systemctl.stop(untold)
+            except UnavailableError:
+                if set(self._running(stop, untold).values()) != {STOPPING}:
+                    raise
+        return not stop.is_draining
 
     def _stop_unseen(self, stop: _Stop, units: Sequence[str]) -> None:
         """It is not known that they ran, so only those that are enabled will start again."""
