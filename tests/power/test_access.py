@@ -129,11 +129,12 @@ def test_each_role_reaches_its_own_routes_only(controller, tmp_path):
 
 def test_bad_reports_close_the_line_and_leave_no_trace_in_the_books(controller):
     node = controller.holder("node", "c")
+    unasked = report() | {"receipt": {"life": 1, "serial": 1}}
     for text, expected in [
         *((json.dumps(report(limit_watts=each)), "malformed") for each in (float("nan"), -1, "450")),
         (json.dumps(report(number=3)), "malformed"),
         ("[" * 5000, "malformed"),
-        (json.dumps(report(limit_watts=9000)), "absurd"),
+        (json.dumps(unasked), "absurd"),
     ]:
         with controller.line(node) as line:
             line.send(text)
@@ -144,7 +145,7 @@ def test_bad_reports_close_the_line_and_leave_no_trace_in_the_books(controller):
             line.send(json.dumps(report(name="x" * 140_000)))
         last_words(line)
     with pytest.raises(InputError, match="absurd"):
-        controller.ask("/v1/report", node, **report(max_watts=9000))
+        controller.ask("/v1/report", node, **unasked)
     assert controller.ask("/v1/status")["nodes"]["c"]["gpus"] == []
     assert "c is on, and is refused" in controller.warnings()
     assert len(controller.ask("/v1/events?node=c&kind=alert")["events"]) == 1

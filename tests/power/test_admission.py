@@ -1,9 +1,11 @@
 import pytest
 
-from rackwright.power.controller.admission import objection
+from rackwright.power.controller.admission import believable, objection
+from rackwright.power.controller.agents import Agents
 from rackwright.power.controller.gate import BURST_MESSAGES, MESSAGES_PER_SECOND, Allowance
 from rackwright.power.messages import Asker, CardReport, Receipt, Report, Share
-from tests.site.sites import REFERENCE
+from tests.power.rack import Rack
+from tests.site.sites import REFERENCE, one_circuit_site
 
 ISSUED = Share(epoch=1_800_000_000_000, version=7, limits_watts=(329,) * 4)
 
@@ -36,14 +38,9 @@ FAULTY = {
     "a share issued at the bound": {"share": share(version=2**40 + 1), "issued": share(version=2**40 + 1)},
 }
 ABSURD = {
-    **{
-        f"huge {field}": ({"cards": cards(**{field: 5000})}, "5000 W")
-        for field in ("limit_watts", "max_watts", "draw_watts", "share_watts", "granted_watts")
-    },
     "many cards": ({"cards": cards(13)}, "13 cards"),
     "many unanswered": ({"unanswered": 60}, "64 cards"),
     "one bus ID": ({"cards": cards(bus_id="x")}, "bus ID"),
-    "upside-down range": ({"cards": cards(min_watts=601)}, "above its highest"),
     "last version": ({"share": share(version=2**63 - 1)}, "no controller issued"),
     "far epoch": ({"share": share(epoch=2**62), "issued": None}, "no controller issued"),
     "huge share": ({"share": share(version=8, limits_watts=(9000,))}, "9000 W"),
@@ -55,6 +52,30 @@ ABSURD = {
 @pytest.mark.parametrize("case", FAULTY)
 def test_a_faulty_node_is_heard(case):
     assert judge(**FAULTY[case]) is None
+    report = Report(share=ISSUED, cards=FAULTY[case].get("cards"))
+    assert believable(report, FAULTY[case].get("profile", REFERENCE)) is report
+
+
+@pytest.mark.parametrize(
+    "readings",
+    [
+        *({f"{each}_watts": 5000} for each in ("limit", "min", "max", "draw", "share", "granted", "ceiling")),
+        {"min_watts": 601, "max_watts": 600},
+    ],
+)
+def test_an_impossible_reading_is_unknown_and_spoils_no_other(readings):
+    report = Report(share=ISSUED, cards=cards(1, **readings) + cards()[1:])
+    assert objection(report, REFERENCE, ISSUED) is None
+    assert believable(report, REFERENCE).cards == cards(1, **dict.fromkeys(readings)) + cards()[1:]
+
+
+def test_a_card_with_an_impossible_limit_counts_at_its_maximum():
+    rack = Rack(one_circuit_site("a", "b"))
+    card = rack.nodes["a"].cards[1]
+    card.limit_watts, card.ignores_limit = 5000, True
+    assert Agents(rack.controller, lambda: None).take("a", rack.nodes["a"].round().model_dump_json())
+    rack.controller.step()
+    assert (rack.fleet.accounts["a"].counted_watts[1], rack.fleet.accounts["a"].stuck) == (600, {1})
 
 
 @pytest.mark.parametrize("case", ABSURD)

@@ -1,4 +1,4 @@
-"""Which reports are too absurd to act on. No I/O.
+"""Which reports are too absurd to act on, and which readings. No I/O.
 
 A faulty node must get through: the books need its stuck, extra and missing cards. So the bounds are wide.
 """
@@ -18,6 +18,7 @@ _EXTRA_CARDS = 8
 _MAX_EPOCH = 2**43
 _MAX_VERSION = 2**40
 _MAX_UPTIME_SECONDS = 1e10
+_WATTS_FIELDS = tuple(name for name in CardReport.model_fields if name.endswith("_watts"))
 
 
 def objection(report: Report, profile: NodeProfile, issued: Share | None) -> str | None:
@@ -32,20 +33,21 @@ def objection(report: Report, profile: NodeProfile, issued: Share | None) -> str
         return "it confirms a grant that it cannot have asked for"
     if report.asker and report.asker.at_seconds > _MAX_UPTIME_SECONDS:
         return "it has been up for centuries"
-    for card in cards:
-        if reason := _card_objection(card, most_watts):
-            return reason
     return _share_objection(report.share, issued, most_watts) if report.share else None
 
 
-def _card_objection(card: CardReport, most_watts: float) -> str | None:
-    settings = (card.limit_watts, card.share_watts, card.granted_watts, card.min_watts, card.max_watts)
-    highest_watts = max(filter(None, (*settings, card.draw_watts)), default=0)
-    if highest_watts > most_watts:
-        return f"a card shows {highest_watts:g} W, and none of its model passes {most_watts:g} W"
-    if card.min_watts and card.max_watts and card.min_watts > card.max_watts:
-        return "a card's lowest limit is above its highest"
-    return None
+def believable(report: Report, profile: NodeProfile) -> Report:
+    """With each impossible reading unknown. To refuse it would keep cuts and stops from the whole node."""
+    most_watts = _most_watts(profile.gpu, profile.power_limit_watts)
+    cards = tuple(_believable_card(card, most_watts) for card in report.cards or ())
+    return report.model_copy(update={"cards": cards}) if cards and cards != report.cards else report
+
+
+def _believable_card(card: CardReport, most_watts: float) -> CardReport:
+    unknown = [name for name in _WATTS_FIELDS if (getattr(card, name) or 0) > most_watts]
+    if card.min_watts and card.max_watts and card.max_watts < card.min_watts <= most_watts:
+        unknown += ["min_watts", "max_watts"]
+    return card.model_copy(update=dict.fromkeys(unknown)) if unknown else card
 
 
 def _share_objection(held: Share, issued: Share | None, most_watts: float) -> str | None:

@@ -13,7 +13,7 @@ from aiohttp import WSCloseCode, WSMsgType, web
 from pydantic import ValidationError
 
 from rackwright.errors import InputError
-from rackwright.power.controller.admission import objection
+from rackwright.power.controller.admission import believable, objection
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event
 from rackwright.power.controller.gate import MESSAGES_PER_SECOND, Allowance, Caller, cut
@@ -74,7 +74,7 @@ class Agents:
         account = fleet.accounts.get(name)
         if reason := objection(report, node.profile, account.share if account else None):
             raise self.turn_away(name, f"its report is absurd: {reason}")
-        if self._controller.hear(name, report):
+        if self._controller.hear(name, believable(report, node.profile)):
             self._hurry()
         return True
 
