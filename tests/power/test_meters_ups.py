@@ -59,7 +59,7 @@ def rack():
         (["WAIT"], "unknown", False),
         (["OL", None, None], "mains", False),
         (["OB", None], "battery", False),
-        (["OB", None, ""], "low_battery", False),
+        (["OB", None, "", None, "WAIT"], "low_battery", False),
         (["OB CAL", None, None], "mains", False),
     ],
 )
@@ -148,10 +148,21 @@ def test_low_battery_shuts_down_once_and_work_returns_staggered(rack, status_aft
 
 def test_a_ups_that_dies_on_battery_counts_as_low_after_15_seconds(rack):
     after(rack, "OB")
-    assert after(rack, STALE, 14) == ON_BATTERY
+    assert after(rack, STALE, 15) == ON_BATTERY
     assert rack.watch.status()["ups"]["rack1"]["state"] == "unknown"
     assert after(rack, STALE, 3).stops_everything
     assert rack.power_offs == 1
+
+
+@pytest.mark.parametrize("status_before", ["OB", STALE])
+def test_a_stall_of_the_controller_is_not_a_dead_ups(rack, status_before):
+    after(rack, "OB")
+    for _ in range(4):
+        after(rack, status_before, 1)
+        rack.now_seconds += 30
+        rack.watch.act()
+        assert after(rack, "OB") == ON_BATTERY
+    assert (rack.controller.shutting_down, rack.power_offs) == (set(), 0)
 
 
 def test_the_host_waits_for_a_node_that_stays_up_but_not_for_ever(rack, monkeypatch):

@@ -9,6 +9,8 @@ from rackwright.site.devices import Ups
 
 # As upsmon's DEADTIME: a UPS that is silent this long, and was on battery, is taken to be nearly empty.
 DEAD_SECONDS = 15
+# A longer gap between two looks is the controller's own stall, and says nothing of the UPS.
+_LONGEST_GAP_SECONDS = 5
 
 Source = Literal["mains", "battery", "low_battery", "unknown"]
 _KNOWN = {"OL", "OB", "BYPASS", "OFF", "CAL", "FSD"}
@@ -24,11 +26,12 @@ _REMARKS = {
 @dataclass(frozen=True)
 class UpsState:
     flags: frozenset[str] | None = None  # the last that were read
-    read_at_seconds: float = -math.inf
+    looked_at_seconds: float = -math.inf
     is_fresh: bool = False
     source: Source = "unknown"  # as last known
     mains_since_seconds: float | None = None  # with no break in the mains or in the readings
     forced_at_seconds: float = -math.inf  # when FSD was seen to appear
+    silent_seconds: float | None = None  # since the first of the readings that have failed in a row
 
     def mains_is_stable(self, ups: Ups, now_seconds: float) -> bool:
         since_seconds = self.mains_since_seconds
@@ -39,19 +42,32 @@ def follow(state: UpsState, status: str | None, ups: Ups, now_seconds: float) ->
     """`status` is NUT's ups.status, or None when it cannot be read."""
     flags = frozenset((status or "").upper().split())
     if not flags & _KNOWN:  # such as WAIT, while upsd starts
-        is_dead = state.source == "battery" and now_seconds - state.read_at_seconds >= DEAD_SECONDS
-        source: Source = "low_battery" if is_dead else state.source
-        return replace(state, is_fresh=False, source=source, mains_since_seconds=None)
+        return _unread(state, now_seconds)
 
     # FSD stays set until upsd restarts. On mains, one that is old or was there from the first is left over.
     appears = "FSD" in flags and state.flags is not None and "FSD" not in state.flags
     forced_at_seconds = now_seconds if appears else state.forced_at_seconds
     is_forced = "FSD" in flags and now_seconds - forced_at_seconds <= ups.shutdown_seconds + DEAD_SECONDS
-    source = "low_battery" if is_forced else _source(flags, state.source)
+    source: Source = "low_battery" if is_forced else _source(flags, state.source)
     since_seconds = None
     if source == "mains" and not flags & {"OVER", "CAL"}:
         since_seconds = now_seconds if state.mains_since_seconds is None else state.mains_since_seconds
     return UpsState(flags, now_seconds, True, source, since_seconds, forced_at_seconds)
+
+
+def _unread(state: UpsState, now_seconds: float) -> UpsState:
+    gap_seconds = min(now_seconds - state.looked_at_seconds, _LONGEST_GAP_SECONDS)
+    silent_seconds = 0 if state.silent_seconds is None else state.silent_seconds + gap_seconds
+    return replace(
+        state,
+        looked_at_seconds=now_seconds,
+        is_fresh=False,
+        source="low_battery"
+        if state.source == "battery" and silent_seconds >= DEAD_SECONDS
+        else state.source,
+        mains_since_seconds=None,
+        silent_seconds=silent_seconds,
+    )
 
 
 def _source(flags: frozenset[str], before: Source) -> Source:
