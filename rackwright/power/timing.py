@@ -6,7 +6,7 @@ import time
 LEASE_SECONDS = 6.0
 # rackwright-agent.service: WatchdogSec, and the time for killing the agent and running ExecStopPost.
 WATCHDOG_SECONDS = 10.0
-STOP_HOOK_SECONDS = 15.0
+STOP_HOOK_SECONDS = 19.0
 # By how much two machines' clocks may differ in rate. Their readings are never compared.
 CLOCK_DRIFT = 0.01
 

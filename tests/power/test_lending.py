@@ -192,6 +192,65 @@ def test_an_emergency_and_maintenance_survive_restarts(rack, blank):
     assert (stopped(rack), {name: node.limits for name, node in rack.nodes.items()}) == ("bd", before)
 
 
+@pytest.mark.parametrize("register", ["kept", "lost"])
+@pytest.mark.parametrize("silent", "ad")
+def test_in_an_emergency_the_others_make_up_for_a_silent_node(register, silent):
+    rack = Rack(site_with())
+    rack.cut_off = {silent}
+    if register == "lost":
+        rack.start_controller(Fleet(200, unaccounted=frozenset("abcd")))
+        rack.load(site_with())
+    emergency(rack, 4200)
+    rack.run(8)
+    assert rack.limits(silent) == {SHARE_WATTS}
+    draws_watts = [240 if node.workloads == "stopped" else sum(node.limits) for node in rack.nodes.values()]
+    assert (sum(draws_watts) + 800) / 0.92 <= 4200
+    assert not rack.controller.pending()
+
+
+def test_a_dead_node_does_not_hold_the_rack_at_its_emergency_level():
+    rack = Rack(site_with())
+    rack.cut_off = {"a"}
+    commands.set_budget(rack.controller, "rack1", 6000)
+    rack.run(10)
+    assert rack.limits("bcd") == {295}
+    emergency(rack, 2000)
+    commands.set_emergency(rack.controller, "rack1", None)
+    rack.run(60)
+    assert (stopped(rack), rack.limits("bcd")) == ("", {int((6000 * 0.92 - 800 - 4 * SHARE_WATTS) / 12)})
+    rack.cut_off = set()
+    rack.run(3)
+    assert rack.limits("abcd") == {295}
+
+
+def test_a_node_that_cannot_start_does_not_block_the_queue():
+    site = site_with()
+    site.nodes["b"] = site.nodes["b"].model_copy(update={"budget_watts": 1000})
+    rack = Rack(site)
+    emergency(rack, 1000)
+    rack.nodes["b"].cards[0].readable = False
+    commands.set_emergency(rack.controller, "rack1", None)
+    rack.run(60)
+    assert stopped(rack) == "b"
+
+
+def test_a_lease_that_the_driver_will_not_end_is_made_up_for_across_a_restart(rack):
+    rack.nodes["b"].has_driver = False
+    rack.run(2)
+    rack.start_controller()
+    rack.cut_off = set("abcd")
+    rack.run(2 * LOAN_SECONDS)
+    assert min(rack.limits("b")) > SHARE_WATTS
+    assert total_watts(rack) <= 6600
+
+
+def test_nodes_can_be_shut_down_without_a_step(rack):
+    rack.controller.shutting_down = frozenset("ab")
+    for name, order in rack.controller.last_words().items():
+        rack.nodes[name].round(order)
+    assert [name for name, node in rack.nodes.items() if node.workloads == "shutting_down"] == ["a", "b"]
+
+
 def test_a_node_cannot_declare_an_emergency(rack):
     store = rack.nodes["a"].store
     claim = {

@@ -17,6 +17,7 @@ from rackwright.power.controller.ledger import Ledger
 from rackwright.power.controller.lending import RESEND_SECONDS, Lending
 from rackwright.power.controller.readings import what_counts
 from rackwright.power.controller.steering import Hour, Probe, Steering
+from rackwright.power.controller.stragglers import with_stragglers
 from rackwright.power.messages import Grant, Order, Report
 from rackwright.power.timing import FRESH_SECONDS, uptime_seconds
 from rackwright.site.constraints import Constraint
@@ -67,6 +68,7 @@ class Controller:
         self._settled: Fleet | None = None  # a fleet with no share left to issue
         self._to_tell: set[str] = set()
         self._told_at_seconds: dict[str, float] = {}
+        self._in_step_at_seconds: dict[str, float] = {}  # when it last read back its newest share
         self._follow()
 
     @property
@@ -107,6 +109,15 @@ class Controller:
         self._told_at_seconds |= dict.fromkeys(names, self.clocks.seconds())
         return {name: self.order(name, grants.get(name)) for name in sorted(names)}
 
+    def last_words(self) -> dict[str, Order]:
+        """In place of a step that failed: a low battery must shut the nodes down even so."""
+        reports = {name: self.fresh_report(name) for name in sorted(self.shutting_down)}
+        return {
+            name: self.order(name, self._lending.last_word(report.share, report.asker))
+            for name, report in reports.items()
+            if report and report.share and report.asker
+        }
+
     def order(self, name: str, grant: Grant | None = None) -> Order:
         if account := self.fleet.accounts.get(name):
             return Order(share=account.share, grant=grant)
@@ -137,7 +148,13 @@ class Controller:
         return heard.report if heard and heard.age_seconds <= FRESH_SECONDS else None
 
     def drop_reports(self, name: str) -> None:
-        for by_node in (self._reports, self._inbox, self._counted, self._told_at_seconds):
+        for by_node in (
+            self._reports,
+            self._inbox,
+            self._counted,
+            self._told_at_seconds,
+            self._in_step_at_seconds,
+        ):
             by_node.pop(name, None)
 
     def clearance(self, name: str) -> Clearance:
@@ -195,17 +212,21 @@ class Controller:
                 if name in news:
                     self._counted[name] = counts, account
             is_behind = account is None or report.share is None or report.share.order != account.share.order
+            if not is_behind and report.cards is not None:
+                self._in_step_at_seconds[name] = heard_at_seconds
             if is_behind and now_seconds - self._told_at_seconds.get(name, -math.inf) >= RESEND_SECONDS:
                 self._to_tell.add(name)
         self.ledger.expire(now_seconds)
 
     def _follow_emergencies(self) -> None:
-        now_seconds = self.clocks.seconds()
-        # Just after a start, every node looks silent.
-        if self.fleet.layout.shed.stopped and now_seconds - self._started_at_seconds > FRESH_SECONDS:
-            self._commit(
-                decisions.set_controls(self.fleet, restarts.with_unstoppable(self.fleet, self.fresh_report))
-            )
+        fleet, now_seconds = self.fleet, self.clocks.seconds()
+        controls = fleet.layout.controls
+
+        def is_late(name: str) -> bool:
+            return now_seconds - self._in_step_at_seconds.get(name, self._started_at_seconds) > FRESH_SECONDS
+
+        if controls.emergencies or controls.stragglers_watts or fleet.held_back:
+            self._commit(decisions.set_controls(fleet, with_stragglers(fleet, self.fresh_report, is_late)))
         if self.fleet.layout.controls.awaiting_restart:
             controls = self._restarts.with_next(self.fleet, self.fresh_report, now_seconds)
             self._commit(decisions.set_controls(self.fleet, controls))
@@ -288,7 +309,7 @@ def _share_text(fleet: Fleet, name: str) -> str:
     if share.limits_watts != fleet.target_of(name):
         reason = "it gets no more until its neighbours have confirmed lower limits"
     elif any(fleet.target_watts[gpu] != layout.safe_shares.watts[gpu] for gpu in layout.gpus[name]):
-        reason = "it makes room for a card that cannot be lowered"
+        reason = "it makes room for cards that cannot be lowered, or whose node does not answer"
     else:
         reason = layout.reason(layout.gpus[name])
     stop = f" No workload may run ({share.stop})." if share.stop else ""

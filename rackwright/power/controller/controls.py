@@ -17,6 +17,8 @@ class Controls:
     unstoppable: frozenset[str] = frozenset()
     # Nodes that an emergency stopped, and that wait for their turn to start again.
     awaiting_restart: frozenset[str] = frozenset()
+    # Nodes that take no orders, with what their cards may hold in all. The others make room for them.
+    stragglers_watts: Mapping[str, float] = field(default_factory=dict)
 
     def within(self, site: Site, nodes: frozenset[str]) -> "Controls":
         """Without those that name what the site no longer has."""
@@ -27,6 +29,7 @@ class Controls:
             {name: each for name, each in self.tightened_watts.items() if name in site.circuits},
             self.unstoppable & nodes,
             self.awaiting_restart & nodes,
+            {name: each for name, each in self.stragglers_watts.items() if name in nodes},
         )
 
     def applied_to(self, site: Site) -> Site:

@@ -49,7 +49,7 @@ def hear(fleet: Fleet, reports: Mapping[str, Report], heard_before: Collection[s
         known = fleet.accounts.get(name)
         if known is None or name in strange or name in fleet.unaccounted:
             heard[name] = _read_back(_open_account(fleet, name, report.share), report)
-        elif (account := _read_back(known, report)) != known:
+        elif (account := _read_back(_with_lease_left(fleet, name, known, report), report)) != known:
             heard[name] = account
     if not heard:
         return fleet
@@ -67,7 +67,15 @@ def forget(fleet: Fleet, name: str) -> Fleet:
     controls = layout.controls.within(layout.site, frozenset([*layout.site.nodes, *departed]))
     return replace(
         fleet,
-        layout=Layout(layout.site, departed, replace(controls, unstoppable=controls.unstoppable - {name})),
+        layout=Layout(
+            layout.site,
+            departed,
+            replace(
+                controls,
+                unstoppable=controls.unstoppable - {name},
+                stragglers_watts=_without(controls.stragglers_watts, name),
+            ),
+        ),
         accounts=_without(fleet.accounts, name),
         members=_without(fleet.members, name),
         unaccounted=fleet.unaccounted - {name},
@@ -97,7 +105,7 @@ def issue_shares(fleet: Fleet, leases_leave_room: Callable[[str], bool]) -> Flee
             continue
         if not (fleet.may_raise(name) and leases_leave_room(name)):
             wanted["limits_watts"] = tuple(map(min, wanted["limits_watts"], held.limits_watts))
-            wanted["stop"] = wanted["stop"] or held.stop
+            wanted["stop"] = _stop_while_waiting(wanted["stop"], held.stop)
         if (share := held.model_copy(update=wanted)) != held:
             issued[name] = Account(
                 _successor(share),
@@ -106,6 +114,11 @@ def issue_shares(fleet: Fleet, leases_leave_room: Callable[[str], bool]) -> Flee
                 account.idle and share.stop is not None,
             )
     return replace(fleet, accounts={**fleet.accounts, **issued}) if issued else fleet
+
+
+def _stop_while_waiting(wanted: str | None, held: str | None) -> str | None:
+    """To start work is to raise the cards from their idle draw."""
+    return wanted or held
 
 
 def _successor(share: Share) -> Share:
@@ -179,6 +192,17 @@ def _open_account(fleet: Fleet, name: str, held: Share | None) -> Account:
             for gpu in fleet.layout.gpus[name]
         ),
     )
+
+
+def _with_lease_left(fleet: Fleet, name: str, account: Account, report: Report) -> Account:
+    """An agent that has lost its driver cannot end a lease, so the cards count as stuck at one."""
+    if report.cards is not None or report.asker is None:
+        return account
+    ceiling_watts = fleet.layout.whole_site.nodes[name].profile.power_limit_watts
+    lease_watts = min(ceiling_watts, fleet.highest_lease_watts)
+    stuck = {number for number, watts in enumerate(account.share.limits_watts) if watts < lease_watts}
+    counted_watts = tuple(max(watts, lease_watts) for watts in account.counted_watts)
+    return replace(account, counted_watts=counted_watts, stuck=account.stuck | stuck)
 
 
 def _read_back(account: Account, report: Report) -> Account:

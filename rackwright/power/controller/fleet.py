@@ -141,7 +141,7 @@ class Fleet:
     highest_lease_watts: int = 0
 
     @cached_property
-    def pinned_watts(self) -> dict[GpuId, int]:
+    def stuck_watts(self) -> dict[GpuId, int]:
         """GPUs that cannot be brought down to their safe share, at what they hold."""
         held = {
             GpuId(name, number): math.ceil(account.counted_watts[number])
@@ -150,6 +150,39 @@ class Fleet:
             if name not in self.layout.shed.idle
         }
         return {gpu: watts for gpu, watts in held.items() if watts > self.layout.safe_shares.watts[gpu]}
+
+    @cached_property
+    def pinned_watts(self) -> dict[GpuId, int]:
+        """Those, and the GPUs of stragglers."""
+        safe_watts = self.layout.safe_shares.watts
+        return self.stuck_watts | {
+            gpu: math.ceil(watts)
+            for name in self.layout.controls.stragglers_watts
+            for gpu, watts in zip(self.layout.gpus[name], self.may_hold_watts(name), strict=True)
+            if watts > safe_watts[gpu]
+        }
+
+    def may_hold_watts(self, name: str) -> list[float]:
+        """Under any share that the node may have. Zeros if it never had one."""
+        profile, account = self.layout.whole_site.nodes[name].profile, self.accounts.get(name)
+        unknown_watts = profile.power_limit_watts if name in self.unaccounted else 0
+        counted_watts = account.counted_watts if account else (0,) * profile.gpu_count
+        return [max(watts, unknown_watts) for watts in counted_watts]
+
+    @cached_property
+    def held_back(self) -> set[str]:
+        """Nodes whose share is below their safe share, or whose work waits to start."""
+        layout = self.layout
+        safe_watts = layout.safe_shares.watts
+        return {
+            name
+            for name, account in self.accounts.items()
+            if (account.share.stop == "emergency" or (account.share.stop and not layout.terms[name]["stop"]))
+            or any(
+                watts < safe_watts[gpu]
+                for gpu, watts in zip(layout.gpus[name], account.share.limits_watts, strict=True)
+            )
+        }
 
     @cached_property
     def target_watts(self) -> Mapping[GpuId, int]:
@@ -171,14 +204,18 @@ class Fleet:
     def reserved_watts(self) -> dict[GpuId, float]:
         """The most that each GPU may hold now or is about to be given. Safety is judged on this."""
         reserved: dict[GpuId, float] = dict(self.target_watts)
-        for name, node in self.layout.whole_site.nodes.items():
-            unknown_watts = node.profile.power_limit_watts if name in self.unaccounted else 0
-            account = self.accounts.get(name)
-            works = account and not (account.idle and name in self.layout.shed.idle)
-            for gpu in self.layout.gpus[name]:
-                counted_watts = account.counted_watts[gpu.number] if account and works else 0
-                reserved[gpu] = max(reserved[gpu], counted_watts, unknown_watts)
+        for name, gpus in self.layout.gpus.items():
+            if not self.rests(name):
+                for gpu, watts in zip(gpus, self.may_hold_watts(name), strict=True):
+                    reserved[gpu] = max(reserved[gpu], watts)
         return reserved
+
+    def rests(self, name: str) -> bool:
+        """It has confirmed the stop that an emergency needs of it, and so counts at its idle draw."""
+        account = self.accounts.get(name)
+        return bool(
+            account and account.idle and name in self.layout.shed.idle and name not in self.unaccounted
+        )
 
     @cached_property
     def overloaded(self) -> set[Constraint]:

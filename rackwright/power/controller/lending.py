@@ -115,6 +115,19 @@ class Lending:
             self._note_sent(now_seconds)
         return grants
 
+    def last_word(self, share: Share, asker: Asker) -> Grant:
+        """An order to shut down that needs no books. It renews nothing, so its time is not noted."""
+        self._next_serial += 1
+        receipt = Receipt(life=self._life, serial=self._next_serial - 1)
+        return Grant(
+            receipt=receipt,
+            nonce=asker.nonce,
+            share_order=share.order,
+            limits_watts=None,
+            asked_at_seconds=None,
+            shut_down=True,
+        )
+
     def _note_sent(self, now_seconds: float) -> None:
         times = self._sent_at_seconds
         times[self._next_serial] = now_seconds

@@ -38,4 +38,11 @@ def held_watts(report: Report, earlier_watts: Sequence[float]) -> list[float]:
 def what_counts(report: Report) -> Hashable:
     """Two reports that agree in this have the same effect on an account."""
     cards = [(card.number, card.lasting_limit_watts, card.max_watts) for card in report.cards or ()]
-    return report.share, report.cards is None, tuple(cards), report.unanswered, report.workloads
+    return (
+        report.share,
+        report.cards is None,
+        report.asker is None,
+        tuple(cards),
+        report.unanswered,
+        report.workloads,
+    )

@@ -1,4 +1,4 @@
-"""Following an emergency's stops through, and starting the work again one node at a time. No I/O."""
+"""Starting work again after an emergency, one node at a time. No I/O."""
 
 import math
 from collections.abc import Callable
@@ -12,18 +12,6 @@ from rackwright.power.messages import Report
 FreshReport = Callable[[str], Report | None]
 
 
-def with_unstoppable(fleet: Fleet, fresh_report: FreshReport) -> Controls:
-    """Stopping a node that is silent, or whose work outlasts the stop, saves nothing: another has to stop."""
-    controls = fleet.layout.controls
-    unstoppable = set()
-    for name in fleet.layout.shed.stopped & fleet.accounts.keys():
-        report = fresh_report(name)
-        failed = name in controls.unstoppable or report is None or report.workloads == "unstoppable"
-        if failed and not fleet.accounts[name].idle:
-            unstoppable.add(name)
-    return replace(controls, unstoppable=frozenset(unstoppable))
-
-
 class Restarts:
     def __init__(self) -> None:
         self._last_start_seconds: dict[str | None, float] = {}
@@ -34,7 +22,12 @@ class Restarts:
         site = layout.whole_site
         waiting = controls.awaiting_restart - layout.shed.stopped
         for group in {site.nodes[name].group for name in waiting}:
-            names = [name for name in reversed(least_important_first(site, group)) if fresh_report(name)]
+            # One that cannot start must not hold up the others.
+            names = [
+                name
+                for name in reversed(least_important_first(site, group))
+                if fresh_report(name) and fleet.may_raise(name)
+            ]
             if any(_is_about_to_start(fleet, name) for name in names):
                 self._last_start_seconds[group] = now_seconds
                 continue

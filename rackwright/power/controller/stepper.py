@@ -64,7 +64,7 @@ class Stepper:
             if str(error) != self.problem:
                 log.error("%s", error)
             self.problem = str(error)
-            return {}
+            return self._controller.last_words()
         if self.problem:
             log.info("the controller steps again")
         self.problem = None

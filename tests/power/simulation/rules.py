@@ -53,6 +53,11 @@ def start_with_the_loan_run_out(terms, *arguments, init=Terms.__init__, **option
     terms._loan_ends_at_seconds = 0
 
 
+def open_at_the_target(fleet, name, held, open_account=decisions._open_account):
+    account = open_account(fleet, name, held)
+    return replace(account, share=account.share.model_copy(update={"limits_watts": fleet.target_of(name)}))
+
+
 def assume_no_loan(ledger, name, _report, _next_serial):
     gpus = ledger.grid.slices[name]
     ledger.ordered_watts[gpus] = ledger.share_watts[gpus]
@@ -62,6 +67,15 @@ UNDRIFTED_SPAN_SECONDS = timing.LEASE_SECONDS + timing.WATCHDOG_SECONDS + timing
 
 # By the theme of the worlds that should notice, and the rule.
 BROKEN = {
+    ("controllers", "a controller stores that it leases"): {
+        f"{CONTROLLER}.decisions.allow_leases": lambda fleet, _: fleet
+    },
+    ("emergencies", "stopped work starts only when there is room"): {
+        f"{CONTROLLER}.decisions._stop_while_waiting": lambda wanted, _: wanted
+    },
+    ("register", "a new register raises no share at first"): {
+        f"{CONTROLLER}.decisions._open_account": open_at_the_target
+    },
     ("budgets", "a share is raised after every decrease"): {f"{CONTROLLER}.fleet.Fleet.may_raise": always},
     ("budgets", "a share counts once it is read back"): {
         f"{CONTROLLER}.decisions._read_back": trust_the_share_that_was_sent

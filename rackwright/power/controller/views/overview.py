@@ -82,7 +82,7 @@ def _cut_warnings(cuts: Cuts, groups: Mapping[str, Any]) -> Iterator[str]:
 
 
 def _card_warnings(controller: Controller, nodes: Mapping[str, Any]) -> Iterator[str]:
-    out_of_hand = {(gpu.node, gpu.number) for gpu in controller.fleet.pinned_watts} | {
+    out_of_hand = {(gpu.node, gpu.number) for gpu in controller.fleet.stuck_watts} | {
         (name, card["number"])
         for name, node in nodes.items()
         for card in node["gpus"]
