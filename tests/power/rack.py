@@ -45,10 +45,11 @@ class RackNode(FakeNode):
 
     @property
     def workloads(self):
-        if (grant := self.keeper.terms.grant) and grant.shut_down:
+        stored, unstored = self.store.stored, self.keeper.unstored
+        if self.keeper.terms.shut_down:
             return "shutting_down"
-        if self.store.stored and self.store.stored.stop:
-            return "unstoppable" if self.unstoppable else "stopped"
+        if (stored and stored.stop) or (unstored and unstored.stop):
+            return "unstoppable" if self.unstoppable or unstored else "stopped"
         return "allowed"
 
     def round(self, order=None):

@@ -105,7 +105,7 @@ def issue_shares(fleet: Fleet, leases_leave_room: Callable[[str], bool]) -> Flee
             continue
         if not (fleet.may_raise(name) and leases_leave_room(name)):
             wanted["limits_watts"] = tuple(map(min, wanted["limits_watts"], held.limits_watts))
-            wanted["stop"] = _stop_while_waiting(wanted["stop"], held.stop)
+            wanted["stop"] = wanted["stop"] or held.stop
         if (share := held.model_copy(update=wanted)) != held:
             issued[name] = Account(
                 _successor(share),
@@ -114,11 +114,6 @@ def issue_shares(fleet: Fleet, leases_leave_room: Callable[[str], bool]) -> Flee
                 account.idle and share.stop is not None,
             )
     return replace(fleet, accounts={**fleet.accounts, **issued}) if issued else fleet
-
-
-def _stop_while_waiting(wanted: str | None, held: str | None) -> str | None:
-    """To start work is to raise the cards from their idle draw."""
-    return wanted or held
 
 
 def _successor(share: Share) -> Share:

@@ -12,12 +12,12 @@ from tests.power.simulation.sites import GROUP, random_group
 
 # A few kinds of fault that strike often meet in more ways than all kinds do, striking rarely.
 THEMES = {
-    "network": "weather partition replay",
+    "network": "weather partition replay deafen deafen",
     "margins": "ambush",
     "agents": "weather partition kill_agent kill_agent freeze_agent reboot",
     "disks": "fill_disk fill_disk set_budget change_ceilings partition",
-    "controllers": "weather partition replay crash_controller crash_controller freeze_controller",
-    "register": "lose_register partition add_or_remove_node set_budget",
+    "controllers": "weather partition replay crash_controller crash_and_cut_off freeze_controller",
+    "register": "lose_register lose_register_amid_a_change partition add_or_remove_node set_budget",
     "budgets": "weather partition set_budget cut_by_shares_alone change_group change_ceilings",
     "crossed": "partition change_a_ceiling change_a_ceiling change_a_ceiling",
     "members": "weather partition add_or_remove_node add_or_remove_node power_off_and_forget",
@@ -89,6 +89,19 @@ class Faults:
     def partition(self):
         self.for_a_while(self.any_machine(), "cut_off")
 
+    def deafen(self):
+        self.hold(self.any_borrower(), "is_deaf", 7)
+        self.shift_plans()
+
+    def any_borrower(self):
+        machines = list(self.world.machines.values())
+        borrowers = [each for each in machines if each.borrows]
+        return self.random.choice(borrowers or machines)
+
+    def shift_plans(self):
+        for planner in self.world.wild_planners[-2:]:
+            planner.change_every_mind()
+
     def kill_agent(self):
         self.any_machine().kill_agent()
 
@@ -136,6 +149,16 @@ class Faults:
         if self.world.controller:
             self.world.controller = None
             self.world.after(self.random.choice([0, 0, self.a_while()]), self.world.start_controller)
+
+    def crash_and_cut_off(self):
+        if self.world.controller:
+            self.for_a_while(self.any_borrower(), "cut_off")
+            self.world.start_controller()
+
+    def lose_register_amid_a_change(self):
+        self.hold(self.any_machine(), "cut_off", 10)
+        self.change_a_ceiling()
+        self.world.after(1, self.lose_register)
 
     def freeze_controller(self):
         self.for_a_while(self.world, "controller_frozen")

@@ -16,6 +16,8 @@ class Machine:
         new_nonce = partial(world.random.getrandbits, 53)
         self.node = RackNode(self.clock, settings.profile.gpu_count, new_nonce=new_nonce)
         self.is_on, self.cut_off, self.in_service = True, False, False
+        self.borrows = False
+        self.is_deaf = False  # its reports still get through
         self.line = 0  # a new one loses what was on its way
         self.sent = deque(maxlen=200)  # by it and to it
         self.process = 0  # a new one ends the timers of the last
@@ -32,10 +34,11 @@ class Machine:
 
     def may_draw_watts(self):
         node = self.node
-        return [self.idle_watts] * len(node.cards) if node.workloads == "stopped" else node.limits
+        rests = node.workloads != "allowed" and not node.unstoppable
+        return [self.idle_watts] * len(node.cards) if rests else node.limits
 
     def receive(self, order):
-        if self.agent_runs and not self.is_frozen:
+        if self.agent_runs and not self.is_frozen and not (order and self.is_deaf):
             self._round(order)
 
     def take_back_its_loan_on_the_dot(self):
@@ -63,7 +66,7 @@ class Machine:
         world.send(self, partial(world.hear, self.name), report)
         if report.share:
             pairs = list(zip(node.limits, report.share.limits_watts, strict=True))
-            borrows = any(limit > share for limit, share in pairs)
+            self.borrows = borrows = any(limit > share for limit, share in pairs)
             world.seen["rounds with a lease"] += borrows
             world.seen["rounds with a loan"] += any(limit < share for limit, share in pairs)
             world.seen["rounds with work stopped"] += node.workloads == "stopped"

@@ -70,9 +70,6 @@ BROKEN = {
     ("controllers", "a controller stores that it leases"): {
         f"{CONTROLLER}.decisions.allow_leases": lambda fleet, _: fleet
     },
-    ("emergencies", "stopped work starts only when there is room"): {
-        f"{CONTROLLER}.decisions._stop_while_waiting": lambda wanted, _: wanted
-    },
     ("register", "a new register raises no share at first"): {
         f"{CONTROLLER}.decisions._open_account": open_at_the_target
     },

@@ -71,8 +71,11 @@ class WildPlanner:
         before, self._grid = self._grid, grid
         if before is None or before.slices != grid.slices:
             self._offsets_watts = np.zeros(len(grid.gpus))
-            for name in grid.slices:
-                self._change_mind(name)
+            self.change_every_mind()
+
+    def change_every_mind(self):
+        for name in self._grid.slices if self._grid else ():
+            self._change_mind(name)
 
     def observe(self, node, _report, _now_seconds):
         if changes := self._random.random() < self._restlessness:

@@ -7,7 +7,6 @@ a fault or a repair. The invariant is checked after each, with arithmetic that i
 import heapq
 from collections import Counter
 from datetime import timedelta
-from functools import partial
 from itertools import count
 from random import Random
 
@@ -37,7 +36,8 @@ class World:
         self.site = crossed_site() if theme == "crossed" else tight_site(random)
         self.listed = set(self.site.nodes)
         # Safety must not depend on the plan, so two worlds in three get nonsense.
-        self.new_planner = DemandPlanner if seed % 3 == 2 else partial(WildPlanner, random)
+        self.new_planner = DemandPlanner if seed % 3 == 2 else self._new_wild_planner
+        self.wild_planners = []
         self.controller_rate = self.clock_rate()
         self.controller, self.controller_frozen, self._step_is_due = None, False, False
         self.loss_chance, self.delay_chance, self.loses_grants = 0, 0, False
@@ -48,6 +48,10 @@ class World:
         self.load_site()
         self.faults = Faults(self, theme)
         self.after(0, self._tick)
+
+    def _new_wild_planner(self):
+        self.wild_planners.append(WildPlanner(self.random))
+        return self.wild_planners[-1]
 
     def clock_rate(self):
         return self.random.choice([1, 1 + timing.CLOCK_DRIFT])
