@@ -13,7 +13,7 @@ from tests.power.simulation.sites import GROUP, random_group
 # A few kinds of fault that strike often meet in more ways than all kinds do, striking rarely.
 THEMES = {
     "network": "weather partition replay deafen deafen",
-    "margins": "ambush",
+    "margins": "ambush ambush ambush hold_up_a_grant",
     "agents": "weather partition kill_agent kill_agent freeze_agent reboot",
     "disks": "fill_disk fill_disk set_budget change_ceilings partition",
     "controllers": "weather partition replay crash_controller crash_and_cut_off freeze_controller",
@@ -92,6 +92,20 @@ class Faults:
     def deafen(self):
         self.hold(self.any_borrower(), "is_deaf", 7)
         self.shift_plans()
+
+    def hold_up_a_grant(self):
+        """The last one that is sent to a borrower arrives when its watts have long gone elsewhere."""
+        if not self.lies_in_ambush:
+            borrower = self.any_borrower()
+            self.hold(self, "lies_in_ambush", 50)
+            self.hold(borrower, "is_deaf", 3)
+            self.world.after(3, self.hold, borrower, "cut_off", 47)
+            self.world.after(2.9, self.deliver_the_last_order_late, borrower)
+
+    def deliver_the_last_order_late(self, machine):
+        orders = [message for _, deliver, message in machine.sent if deliver == machine.receive]
+        if orders:
+            self.world.after(42, machine.receive, orders[-1])
 
     def any_borrower(self):
         machines = list(self.world.machines.values())

@@ -9,7 +9,6 @@ from rackwright.power.agent.keeper import Keeper
 from rackwright.power.agent.terms import Terms
 from rackwright.power.controller import decisions
 from rackwright.power.controller.ledger import Ledger
-from tests.power.fakes import MemoryStore
 
 AGENT, CONTROLLER = "rackwright.power.agent", "rackwright.power.controller"
 TERMS, LEDGER = f"{AGENT}.terms.Terms", f"{CONTROLLER}.ledger.Ledger"
@@ -37,9 +36,9 @@ def take_a_share_that_is_not_stored(keeper, offered, changes, problems, take=Kee
     return offered if problems else stored
 
 
-def confirm_a_loan_that_is_not_stored(store, loan, save=MemoryStore.save_loan):
-    if not store.full:
-        save(store, loan)
+def start_with_no_loan(terms, store, *arguments, init=Terms.__init__, **options):
+    store.lent = None
+    init(terms, store, *arguments, **options)
 
 
 def time_a_lease_from_its_arrival(terms, grant, share, take=Terms.take):
@@ -119,14 +118,12 @@ BROKEN = {
     ("network", "a lease ends"): {
         f"{TERMS}._still_runs": lambda _, lease: lease.asked_at_seconds is not None
     },
-    ("network", "a lease is timed from the report"): {f"{TERMS}.take": time_a_lease_from_its_arrival},
+    ("margins", "a lease is timed from the report"): {f"{TERMS}.take": time_a_lease_from_its_arrival},
     ("network", "an older grant is refused"): {f"{TERMS}._is_new": always},
     ("agents", "a grant for an earlier process is refused"): {f"{TERMS}._is_for_this_agent": always},
     ("controllers", "an earlier controller is shut out"): {f"{TERMS}._shut_out_earlier_controllers": nothing},
     ("budgets", "a grant holds for one share"): {f"{TERMS}._fits": always},
-    ("disks", "a loan is stored before it is confirmed"): {
-        "tests.power.fakes.MemoryStore.save_loan": confirm_a_loan_that_is_not_stored
-    },
+    ("agents", "a loan is on the disk"): {f"{TERMS}.__init__": start_with_no_loan},
     ("agents", "a loan holds through a restart"): {f"{TERMS}.__init__": start_with_the_loan_run_out},
     ("agents", "a loan holds at boot and in the stop hook"): {
         f"{AGENT}.keeper.within_loan": lambda share, _: share.limits_watts
