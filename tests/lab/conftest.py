@@ -1,24 +1,47 @@
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
-from tests.lab.driving import CHECKOUT, lab
+from tests.lab.driving import CHECKOUT, Site, lab
 
 
-@pytest.fixture(scope="module")
-def lab_removed_afterwards():
+@contextmanager
+def _removed_afterwards():
     if os.geteuid() != 0:
         if os.environ.get("CI"):
             pytest.fail("CI must run the lab tests, and they need root")
         pytest.skip("the lab needs root")
-    yield
-    lab("down")
-    reports = CHECKOUT / "reports"
-    for folder in reports.glob("*.lab.invalid"):
-        shutil.rmtree(folder)
-    if not any(reports.glob("*/report.json")):
-        (reports / "index.html").unlink(missing_ok=True)
+    try:
+        yield
+    finally:
+        lab("down")
+        reports = CHECKOUT / "reports"
+        for folder in reports.glob("*.lab.invalid"):
+            shutil.rmtree(folder)
+        if not any(reports.glob("*/report.json")):
+            (reports / "index.html").unlink(missing_ok=True)
+
+
+@pytest.fixture(scope="module")
+def lab_removed_afterwards():
+    with _removed_afterwards():
+        yield
+
+
+@pytest.fixture(scope="session")
+def demo():
+    """One lab for test_main_job, test_power_group and test_taking_apart, which run in that order."""
+    with _removed_afterwards():
+        yield Site(CHECKOUT).succeed("scripts/demo")
+
+
+@pytest.fixture(scope="session")
+def tight_budget(demo):
+    # Three nodes draw 6,522 W at 450 W a card. Four fit 7,200 W at 364 W.
+    wiring = CHECKOUT / ".lab/group_vars/all/power.yml"
+    wiring.write_text(wiring.read_text().replace("17000", "7200"))
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -17,6 +17,7 @@ from rackwright.lab.machine import find_machine
 from rackwright.lab.simulator.state import read_gpus
 
 CHECKOUT = Path(__file__).resolve().parents[2]
+FULL_UPGRADE = "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get full-upgrade --yes"
 UNITS = (
     "docker",
     "nvidia-persistenced",

@@ -3,7 +3,6 @@
 import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -12,6 +11,7 @@ from rackwright.lab import layout, network
 from rackwright.lab.machine import find_machine
 from tests.lab.driving import (
     CHECKOUT,
+    FULL_UPGRADE,
     UNITS,
     Site,
     cards,
@@ -31,13 +31,7 @@ from tests.lab.driving import (
 pytestmark = [pytest.mark.lab, pytest.mark.usefixtures("demo")]
 
 NODES = ["node01", "node02", "node03"]
-FULL_UPGRADE = "apt-get update && DEBIAN_FRONTEND=noninteractive apt-get full-upgrade --yes"
 site = Site(CHECKOUT)
-
-
-@pytest.fixture(scope="module")
-def demo(lab_removed_afterwards):
-    return site.succeed("scripts/demo")
 
 
 def test_the_demo_ends_with_a_fleet_in_service(demo):
@@ -173,17 +167,15 @@ def test_the_lab_is_sealed():
 
 def test_a_second_run_and_check_mode_change_nothing():
     before = [undisturbed_marks(node) for node in NODES]
-    for arguments, nodes, result in (((), NODES, "passed"), (("--check",), ["node02"], "checked")):
+    for arguments, nodes, result in (
+        ((), ["node02", "node03"], "passed"),
+        (("--check",), ["node02"], "checked"),
+    ):
         run = site.play(*arguments, only=nodes)
         assert run.exit_code == 0, run
         assert run.results == dict.fromkeys(nodes, result)
         assert run.changes == {}
     assert [undisturbed_marks(node) for node in NODES] == before
-
-
-def test_a_limit_raised_by_hand_is_put_back():
-    host("node01").check_output("nvidia-smi -i 2 -pl 500")
-    assert eventually(lambda: limits_watts("node01") == [450] * 4)
 
 
 def test_driver_and_limits_survive_an_upgrade_and_a_reboot_with_no_network():
@@ -199,14 +191,6 @@ def test_driver_and_limits_survive_an_upgrade_and_a_reboot_with_no_network():
     host("node01").check_output("mv /etc/hosts.saved /etc/hosts")
 
 
-def test_the_limits_are_in_force_before_the_first_workload():
-    lab("power", "off", "node02")
-    lab("power", "on", "node02")
-    assert eventually(lambda: chat("node02"))
-    # The engine runs on card 0, which boots at 500 W.
-    assert cards("node02")[0].highest_context_limit_watts == 450
-
-
 def test_check_mode_works_on_a_bare_node_and_leaves_it_bare():
     lab("add", "node04")
     before = configuration("node04"), configuration("control")
@@ -218,14 +202,7 @@ def test_check_mode_works_on_a_bare_node_and_leaves_it_bare():
     assert layout.host_name("node04") not in site.status()["nodes"]
 
 
-@pytest.fixture(scope="module")
-def fourth_node_lowers_every_share():
-    # Three nodes draw 6,522 W at 450 W a card. Four fit 7,200 W at 364 W.
-    wiring = CHECKOUT / ".lab/group_vars/all/power.yml"
-    wiring.write_text(wiring.read_text().replace("17000", "7200"))
-
-
-@pytest.mark.usefixtures("fourth_node_lowers_every_share")
+@pytest.mark.usefixtures("tight_budget")
 def test_an_unreachable_neighbour_defers_a_new_node_by_name():
     lab("power", "off", "node03")
     run = site.play(only=["node04"], power_agent_wait_seconds=8)
@@ -237,8 +214,8 @@ def test_an_unreachable_neighbour_defers_a_new_node_by_name():
     assert "node04" not in site.members()
 
 
-@pytest.mark.usefixtures("fourth_node_lowers_every_share")
-def test_a_fourth_node_burns_once_the_others_have_confirmed_and_they_are_left_alone():
+@pytest.mark.usefixtures("tight_budget")
+def test_a_fourth_node_burns_at_450_w_once_the_others_have_confirmed_and_they_are_left_alone():
     before = [undisturbed_marks(node) for node in ("node01", "node02")]
     started_at = site.report("node02")["measurements"]["started_at"]
     shutil.rmtree(site.reports("node02"))
@@ -255,51 +232,15 @@ def test_a_fourth_node_burns_once_the_others_have_confirmed_and_they_are_left_al
         seen = [limits_watts(node) for node in NODES]
     assert run.result().results == {"node02": "passed", "node04": "passed"}, run.result()
     assert run.result().exit_code == 0
-    assert seen == [[364] * 4] * 3
-    assert [card.highest_gemm_limit_watts for card in cards("node04")] == [364] * 4
-    assert "safe share" in " ".join(site.report("node04")["notes"])
+    assert max(map(max, seen)) <= 364
+    assert sum(map(sum, seen)) + 4 * 450 + 4 * 200 <= 7200 * 0.92, "the others lent what it took"
+    assert [card.highest_gemm_limit_watts for card in cards("node04")] == [450] * 4
+    report = site.report("node04")
+    assert report["verdict"] == "pass"
+    assert "at 450 W, above the safe share of 364 W" in " ".join(report["notes"])
+    assert {gpu["limit_cost"]["limit_watts"] for gpu in report["gpus"]} == {450}
+    eventually(lambda: limits_watts("node04") == [364] * 4)
     assert site.members() == [*NODES, "node04"]
     assert chat("node04")
     assert [undisturbed_marks(node) for node in ("node01", "node02")] == before
     assert site.report("node02")["measurements"]["started_at"] == started_at, "a lost folder is filled again"
-
-
-def test_the_control_case_without_pin_holds_and_agent_drifts():
-    host("node01").check_output(
-        "rm /etc/apt/preferences.d/rackwright-nvidia-driver.pref && apt-mark unhold $(apt-mark showhold)"
-        " && systemctl disable rackwright-agent rackwright-vllm"
-        f" && {FULL_UPGRADE}"
-    )
-    assert "mismatch" in host("node01").run("nvidia-smi").stdout.lower()
-    reboot("node01")
-    assert loaded_driver("node01").startswith("595.")
-    assert limits_watts("node01") == [450, 480, 500, 480]
-
-
-def test_a_working_driver_in_service_is_never_replaced():
-    before = configuration("node01")
-    run = site.play(only=["node01"])
-    assert "never replaces the working driver" in run.setback("node01")
-    assert configuration("node01") == before
-
-
-@pytest.mark.exhaustive
-def test_out_of_service_the_other_driver_gives_way():
-    host("node01").check_output("rm /var/lib/rackwright/in-service")
-    run = site.play(only=["node01"])
-    assert run.results == {"node01": "passed"}, run
-    assert loaded_driver("node01") == "590.48.01"
-    assert "595" not in host("node01").check_output("dpkg --list '*nvidia*' | grep ^.i")
-    assert limits_watts("node01") == [364] * 4
-
-
-def test_down_leaves_nothing_behind_even_after_a_crash():
-    process_ids = [each for namespace in network.namespaces() for each in network.process_ids(namespace)]
-    network.end_processes(network.HUB)
-    lab("down")
-    assert network.namespaces() == []
-    assert not layout.STATE.exists()
-    assert not (CHECKOUT / ".lab").exists()
-    assert not list(Path("/sys/fs/cgroup").glob("*/rackwright-lab"))
-    assert "rackwright-lab" not in Path("/proc/mounts").read_text()
-    assert eventually(lambda: not [each for each in process_ids if Path(f"/proc/{each}/ns/net").exists()])

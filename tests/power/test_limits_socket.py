@@ -190,8 +190,11 @@ def start_qual(agent, out, **environment):
 
 def test_qual_sweeps_through_the_agent_and_a_kill_leaves_every_card_at_its_share(agent, tmp_path):
     logged_before = len(agent.log.read_text())
-    assert start_qual(agent, tmp_path).wait() == 0
-    for gpu in json.loads((tmp_path / "report.json").read_text())["measurements"]["gpus"]:
+    assert start_qual(agent, tmp_path, QUAL_PROFILE="rtx4090x4").wait() == 0
+    report = json.loads((tmp_path / "report.json").read_text())
+    (warning,) = report["findings"]
+    assert "burnt at the safe share of 398 W, not at 450 W" in warning["message"]
+    for gpu in report["measurements"]["gpus"]:
         swept = [(point["asked_watts"], point["limit_watts"]) for point in gpu["sweep"] if point["rate"]]
         assert all(asked == held for asked, held in swept)
         assert min(swept) < max(swept) == (398, 398)
