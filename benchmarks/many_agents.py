@@ -2,14 +2,17 @@
 
 The site is the example rack a hundred times over, in one group. Half of the cards are at work, 67 of them
 start or stop each second, and the metrics are scraped every 15 s. The agents share another core.
+Both cores must be free: a controller that gets half of its own falls behind.
 Run: python benchmarks/many_agents.py [--agents N] [--seconds S]
 """
 
 import argparse
 import asyncio
+import gc
 import math
 import os
 import resource
+import ssl
 import sys
 import tempfile
 import time
@@ -18,11 +21,16 @@ from dataclasses import replace
 from pathlib import Path
 
 import aiohttp
+from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.figures import meets, percentile
 from benchmarks.synthetic_agent import SyntheticAgent, Tally
+from rackwright.errors import UnavailableError
+from rackwright.power.certificates import to_pem
 from rackwright.power.controller import decisions
+from rackwright.power.controller.authority import Authority, load_authority
 from rackwright.power.controller.fleet import Fleet, Membership
 from rackwright.power.controller.register import open_register
 from rackwright.power.tls import Credentials, Identity
@@ -56,6 +64,14 @@ def enroll_all(controller: ControllerProgram, site: Site) -> None:
     members = dict.fromkeys(site.nodes, Membership("enrolled", "pass"))
     with open_register(controller.state, replace(fleet, members=members)):
         pass
+
+
+def certified(authority: Authority, folder: Path, name: str) -> ssl.SSLContext:
+    """A key and a certificate of its own. `sign` would wait for the disk several times for each."""
+    own, key = Credentials.in_folder(folder, "node"), ec.generate_private_key(ec.SECP256R1())
+    own.key.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    own.certificate.write_text(to_pem(authority.issue(key.public_key(), Identity("node", name))))
+    return own.context()
 
 
 def cpu_seconds(pid: int) -> float:
@@ -118,14 +134,16 @@ async def watch(controller: ControllerProgram, tally: Tally, seconds: int) -> li
 
 
 async def measure(controller: ControllerProgram, site: Site, seconds: int) -> bool:
-    tally, agents = Tally(), []
-    for name in site.nodes:
-        own = Credentials.in_folder(controller.folder / "nodes", name)
-        agents.append(SyntheticAgent(controller.certify(own, Identity("node", name)).context(), tally))
+    tally, authority = Tally(), load_authority(controller.config)
+    agents = [SyntheticAgent(certified(authority, controller.config, name), tally) for name in site.nodes]
     async with aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0)) as session:
         tasks = [asyncio.create_task(agent.run(session, controller.port)) for agent in agents]
         await asyncio.sleep(WARM_UP_SECONDS)
-        met = await watch(controller, tally, seconds)
+        try:
+            met = await asyncio.wait_for(watch(controller, tally, seconds), seconds + 2 * SCRAPE_SECONDS)
+        except (TimeoutError, UnavailableError):
+            controller.kill()
+            sys.exit("The controller fell so far behind that it could not be measured.  MISSED")
         borrowers = sum(
             bool(each.share and max(each.limits_watts) > max(each.share.limits_watts)) for each in agents
         )
@@ -152,6 +170,7 @@ def main() -> int:
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     controller_core, *other_cores = os.sched_getaffinity(0)
+    gc.disable()  # a pause of the agents would be charged to the controller
     site = racks(arguments.agents)
     with tempfile.TemporaryDirectory() as folder, (Path(folder) / "log").open("w") as log:
         controller = ControllerProgram(Path(folder))

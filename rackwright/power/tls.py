@@ -38,6 +38,8 @@ class Credentials(NamedTuple):
     def context(self, *, server: bool = False) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER if server else ssl.PROTOCOL_TLS_CLIENT)
         context.minimum_version = ssl.TLSVersion.TLSv1_3
+        # The keys are on this curve. A system's policy may prefer a larger one, at over twice the cost.
+        context.set_ecdh_curve("prime256v1")
         context.verify_mode = ssl.CERT_REQUIRED
         context.verify_flags |= ssl.VERIFY_X509_STRICT
         try:

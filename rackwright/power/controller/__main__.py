@@ -14,6 +14,7 @@ from rackwright.power.tls import Identity
 
 _ANSWER_SECONDS = 60
 _MAX_REQUEST_BYTES = 64 * 1024
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 _ROLES = {
     "node": "the node's name in the inventory",
     "operator": "the name of a person who may change policy",
@@ -65,9 +66,13 @@ def revoke(arguments: Namespace) -> None:
 def serve(arguments: Namespace) -> None:
     """Run the controller."""
     import asyncio
+    import gc
 
     from rackwright.power.controller import server
 
+    # Each report lives for a second. By default, scanning a large fleet's for cycles takes a tenth of a core.
+    gc.freeze()
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
     folders = arguments.config_dir, arguments.state_dir, arguments.run_dir
     asyncio.run(server.serve(*folders, arguments.listen, arguments.port, arguments.metrics_listen))
 

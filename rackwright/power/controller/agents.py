@@ -37,6 +37,13 @@ class _Line:
     allowance: Allowance
     heard_at_seconds: float
     pinged_at_seconds: float
+    unread: str | bytes | None = None  # the newest report
+    reader: asyncio.Task[None] | None = None
+
+    async def refuse(self, error: InputError) -> None:
+        self.unread = None
+        reason = str(error).encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
+        await self.socket.close(code=WSCloseCode.POLICY_VIOLATION, message=reason.encode(), drain=False)
 
     async def send(self, kind: WSMsgType, data: bytes) -> None:
         """Never waits. An agent that does not read loses its line, and is told again on the next."""
@@ -130,8 +137,7 @@ class Agents:
         try:
             await self._listen(name, line)
         except InputError as error:
-            reason = str(error).encode()[:_MAX_CLOSE_REASON_BYTES].decode(errors="ignore")
-            await socket.close(code=WSCloseCode.POLICY_VIOLATION, message=reason.encode(), drain=False)
+            await line.refuse(error)
         finally:
             if self._lines.get(name) is line:
                 del self._lines[name]
@@ -148,8 +154,21 @@ class Agents:
             line.heard_at_seconds = time.monotonic()
             if message.type is WSMsgType.PING:
                 await line.send(WSMsgType.PONG, message.data)
-            elif message.type is not WSMsgType.PONG and not self.take(name, message.data):
+            elif message.type is not WSMsgType.PONG:
+                if line.unread is None:
+                    line.reader = asyncio.create_task(self._read_newest(name, line))
+                line.unread = message.data
+
+    async def _read_newest(self, name: str, line: _Line) -> None:
+        """Reports that queued up are skipped, or a controller that fell behind would never catch up."""
+        text, line.unread = line.unread, None
+        if text is None or line.transport.is_closing():
+            return
+        try:
+            if not self.take(name, text):
                 await line.send(WSMsgType.TEXT, self._controller.order(name).model_dump_json().encode())
+        except InputError as error:
+            await line.refuse(error)
 
     async def tend(self) -> None:
         """Call it every second or so."""

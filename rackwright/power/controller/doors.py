@@ -21,6 +21,7 @@ from rackwright.power.messages import MAX_REPORT_BYTES
 _MAX_SITE_BYTES = 32 * 1024 * 1024
 _HANDSHAKE_SECONDS = 10
 _BACKLOG = 1024  # after a restart, every agent comes back at once
+_ACCEPTS_A_TURN = 16  # the rest wait in the kernel, so that handshakes never keep the loop from stepping
 _TLS_RECORD_BYTES = 16 * 1024
 
 _ROLES = (
@@ -102,10 +103,13 @@ async def _listen(
     address, port = endpoint
     try:
         server = await asyncio.get_running_loop().create_server(
-            new_protocol, address, port, backlog=_BACKLOG, **tls
+            new_protocol, address, port, backlog=_ACCEPTS_A_TURN, **tls
         )
     except OSError as error:
         raise InputError(f"port {port}: cannot listen ({error.strerror}). Free it, or {cure}.") from None
+    for each in server.sockets:  # asyncio has one setting for both numbers
+        with each.dup() as listener:
+            listener.listen(_BACKLOG)
     stack.callback(server.close)
 
 

@@ -29,7 +29,7 @@ class Parts:
     gate: Gate
     watch: Watch
     log: EventLog
-    reading: asyncio.Lock = field(default_factory=asyncio.Lock)
+    reading: asyncio.Lock = field(default_factory=asyncio.Lock)  # a large fleet is slow to describe
 
 
 class Body(BaseModel):

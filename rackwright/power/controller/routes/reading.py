@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from aiohttp import web
@@ -14,6 +14,8 @@ from rackwright.power.controller import metrics, views
 from rackwright.power.controller.events import Kind
 from rackwright.power.controller.routes.context import PARTS, Parts
 from rackwright.power.messages import GpuNumber, Text
+
+_TURN_SECONDS = 0.05
 
 routes = web.RouteTableDef()
 
@@ -33,11 +35,8 @@ class _WhyQuery(BaseModel):
 @routes.get("/v1/status")
 async def _status(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
-
-    def pieces() -> Iterator[bytes]:
-        yield to_json(_whole_status(parts))
-
-    return web.json_response(body=await _at_leisure(parts, pieces()))
+    async with parts.reading:
+        return web.json_response(body=to_json(await _whole_status(parts)))
 
 
 @routes.get("/v1/events")
@@ -56,34 +55,25 @@ async def _why(request: web.Request) -> web.Response:
 @routes.get("/metrics")
 async def serve_metrics(request: web.Request) -> web.Response:
     parts = request.app[PARTS]
-
-    def pieces() -> Iterator[bytes]:
-        status = _whole_status(parts)
-        yield generate_latest(parts.stepper.metrics)
-        yield from metrics.exposition_parts(status)
-
-    return web.Response(
-        body=await _at_leisure(parts, pieces()), headers={"Content-Type": metrics.CONTENT_TYPE}
-    )
-
-
-async def _at_leisure(parts: Parts, pieces: Iterable[bytes]) -> bytes:
-    """A large fleet is slow to describe, so all readers together get at most half of the time.
-
-    A thread would be worse: each socket call of the event loop would wait for it to let go of the GIL.
-    """
-    made = []
     async with parts.reading:
-        began_seconds = time.monotonic()
-        for piece in pieces:
-            made.append(piece)
-            await asyncio.sleep(time.monotonic() - began_seconds)
+        fleet = await _in_turns(metrics.exposition_parts(await _whole_status(parts)))
+    body = generate_latest(parts.stepper.metrics) + fleet
+    return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
+
+
+async def _in_turns(pieces: Iterable[bytes]) -> bytes:
+    """Not in a thread: each socket call of the event loop would wait for it to let go of the GIL."""
+    made, began_seconds = [], time.monotonic()
+    for piece in pieces:
+        made.append(piece)
+        if time.monotonic() - began_seconds > _TURN_SECONDS:
+            await asyncio.sleep(_TURN_SECONDS)
             began_seconds = time.monotonic()
     return b"".join(made)
 
 
-def _whole_status(parts: Parts) -> dict[str, Any]:
-    status = views.status(parts.controller, parts.watch.status())
+async def _whole_status(parts: Parts) -> dict[str, Any]:
+    status = await views.status_in_turns(parts.controller, parts.watch.status())
     if parts.stepper.problem:
         status["warnings"].insert(0, f"{parts.stepper.problem} Until then, nothing is lent or changed.")
     status["warnings"].extend(parts.agents.warnings())
