@@ -96,11 +96,13 @@ async def watch(controller: ControllerProgram, tally: Tally, seconds: int) -> li
     pid, first = controller.daemon.pid, await asyncio.to_thread(scrape_steps, controller)
     vars(tally).update(vars(Tally()))
     began, cpu_before, own_before, memory_mb = time.monotonic(), cpu_seconds(pid), time.process_time(), []
+    scrapes_seconds = []
     for second in range(1, seconds + 1):
         await asyncio.sleep(began + second - time.monotonic())
         memory_mb.append(resident_mb(pid))
         if second % SCRAPE_SECONDS == 0 or second == seconds:
             last = await asyncio.to_thread(scrape_steps, controller)
+            scrapes_seconds.append(time.monotonic() - began - second)
     took = time.monotonic() - began
     steps = {key: last[key] - first[key] for key in last}
     longest = min(
@@ -117,6 +119,7 @@ async def watch(controller: ControllerProgram, tally: Tally, seconds: int) -> li
         f"Resident memory, the peak of each third of the run: {', '.join(f'{mb:.0f}' for mb in peaks_mb)} MB"
     )
     print(f"A lender has its share back: P99 {percentile(tally.raise_seconds, 99):.2f} s (no target)")
+    print(f"The slowest scrape of the metrics: {max(scrapes_seconds):.1f} s (no target)")
     return [
         meets("Controller's CPU", 100 * (cpu_seconds(pid) - cpu_before) / took, 100, "% of a core"),
         meets("Longest step, which a rest as long follows, under", longest, 0.5, "s"),
@@ -133,6 +136,13 @@ async def watch(controller: ControllerProgram, tally: Tally, seconds: int) -> li
     ]
 
 
+async def stop(controller: ControllerProgram, tasks: list[asyncio.Task[None]]) -> None:
+    controller.kill()
+    # A task group that is already failing can swallow one cancellation.
+    while tasks := [task for task in tasks if task.cancel()]:
+        await asyncio.wait(tasks, timeout=1)
+
+
 async def measure(controller: ControllerProgram, site: Site, seconds: int) -> bool:
     tally, authority = Tally(), load_authority(controller.config)
     agents = [SyntheticAgent(certified(authority, controller.config, name), tally) for name in site.nodes]
@@ -142,8 +152,9 @@ async def measure(controller: ControllerProgram, site: Site, seconds: int) -> bo
         try:
             met = await asyncio.wait_for(watch(controller, tally, seconds), seconds + 2 * SCRAPE_SECONDS)
         except (TimeoutError, UnavailableError):
-            controller.kill()
-            sys.exit("The controller fell so far behind that it could not be measured.  MISSED")
+            print("The controller fell so far behind that it could not be measured.  MISSED")
+            await stop(controller, tasks)
+            return False
         borrowers = sum(
             bool(each.share and max(each.limits_watts) > max(each.share.limits_watts)) for each in agents
         )
@@ -155,10 +166,7 @@ async def measure(controller: ControllerProgram, site: Site, seconds: int) -> bo
             f"A budget cut while {borrowers} nodes borrow: {len(cut['confirmed'])} nodes read it back in "
             f"{time.monotonic() - began:.2f} s (no target at this size)"
         )
-        for task in tasks:
-            task.cancel()
-        controller.kill()
-        await asyncio.wait(tasks)
+        await stop(controller, tasks)
     return all(met) and borrowers > 0 and not cut["pending"]
 
 

@@ -15,7 +15,8 @@ from rackwright.power.controller.events import Kind
 from rackwright.power.controller.routes.context import PARTS, Parts
 from rackwright.power.messages import GpuNumber, Text
 
-_TURN_SECONDS = 0.05
+# Long enough that a busy controller still answers within Prometheus's 10 s.
+_TURN_SECONDS = 0.15
 
 routes = web.RouteTableDef()
 
