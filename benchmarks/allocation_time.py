@@ -93,8 +93,7 @@ def main() -> int:
         time_plans("4,000 GPUs on 311 circuits, 90% busy", hall(100), 0.9, 50),
         time_plans("4,000 GPUs on 311 circuits, 500 nodes qualifying", hall(100), 0.6, 50, asking=500),
         time_plans("4,000 GPUs, all idle", hall(100), 0, 50),
-        time_plans("20 GPUs, 60% busy", reference_rack(5), 0.6, 1),
-        time_plans("20 GPUs, all idle", reference_rack(5), 0, 1),
+        time_plans("20 GPUs, 60% busy", reference_rack(5), 0.6, 50),
     ]
     time_reuse()
     time_reports()

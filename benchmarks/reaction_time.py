@@ -38,6 +38,7 @@ class Bench:
     def __init__(self, rig: Rig) -> None:
         self.site, self.controller = load_site([str(EXAMPLE)]), rig.controller
         self.cuts: list[float] = []
+        self.first_cut = math.inf
         self.borrowings: list[float] = []
         self.returns: list[float] = []
         with (rig.folder / "log").open("w") as log:
@@ -62,10 +63,15 @@ class Bench:
         for agent in list(self.agents.values())[::2]:
             agent.work(watts=0)
         time.sleep(LEAST_PATIENCE_SECONDS + 1)
-        for _ in range(TRIALS):
-            self.time_cut()
+        url = f"https://127.0.0.1:{self.controller.port}"
+        (self.inventory / "hosts").write_text(
+            f"[control]\njump.invalid power_controller_operator_url={url}\n"
+        )
+        # The first command reads the inventory, and later ones recall the controller's address.
+        self.first_cut, *self.cuts = (self.time_cut() for _ in range(1 + TRIALS))
 
-    def time_cut(self) -> None:
+    def time_cut(self) -> float:
+        """From the start of the command's process until it ends, with the cards' limits fitting."""
         self.set_budget(BUDGET_WATTS)
         group = self.site.groups[GROUP].model_copy(update={"budget_watts": CUT_WATTS})
         cut_site = self.site.model_copy(update={"groups": {GROUP: group}})
@@ -75,9 +81,12 @@ class Bench:
 
         eventually(lambda: not fits())
         time.sleep(_random.uniform(0, 0.1))
+        program = Path(sys.executable).with_name("rackwright")
         began = time.monotonic()
-        confirmed = self.set_budget(CUT_WATTS)
-        self.cuts.append(time.monotonic() - began if confirmed and fits() else math.inf)
+        # With --json it ends as soon as the controller says that every node has read the cut back.
+        command = [program, "power", "budget", GROUP, str(CUT_WATTS), "--json", "-i", self.inventory]
+        confirmed = subprocess.run(command, check=False, capture_output=True).returncode == 0
+        return time.monotonic() - began if confirmed and fits() else math.inf
 
     def load_every_card_in_turn(self) -> None:
         shares = {
@@ -120,41 +129,22 @@ class Bench:
             # A card keeps its claim after its work ends, and longer each time.
             time.sleep(min(LEAST_PATIENCE_SECONDS * 2**done, MOST_PATIENCE_SECONDS) + 2)
 
-    def time_command(self) -> list[float]:
-        url = f"https://127.0.0.1:{self.controller.port}"
-        (self.inventory / "hosts").write_text(
-            f"[control]\njump.invalid power_controller_operator_url={url}\n"
-        )
-        command = [Path(sys.executable).with_name("rackwright"), "power", "budget", GROUP]
-        seconds = []
-        for _ in range(4):
-            self.set_budget(BUDGET_WATTS)
-            began = time.monotonic()
-            subprocess.run([*command, str(CUT_WATTS), "-i", self.inventory], check=True, capture_output=True)
-            seconds.append(time.monotonic() - began)
-        return seconds
-
 
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder, closing(Rig(Path(folder))) as rig:
         bench = Bench(rig)
         bench.run()
-        first, *later = bench.time_command()
     print("Simulated GPUs, loopback.")
     met = []
     for label, seconds in {
-        "Budget cut, from sending it to read-back on every node": bench.cuts,
+        "Budget cut, from the command's start to read-back on every node": bench.cuts,
         "Idle card, from its power-cap flag to a limit above its share": bench.borrowings,
         "Lender, from its flag to its share, with borrowers lowered first": bench.returns,
     }.items():
         detail = f"{len(seconds)} trials, median {percentile(seconds, 50):.3f} s"
         p99 = percentile(seconds, 99) if len(seconds) >= TRIALS else math.inf
         met.append(meets(f"{label} ({detail}), P99", p99, TARGET_SECONDS, "s"))
-    added = percentile(later, 50) - percentile(bench.cuts, 50)
-    print(
-        f"`rackwright power budget`, start to exit: {percentile(later, 50):.2f} s, so the process adds "
-        f"{added:.2f} s; {first:.2f} s when it must read the inventory"
-    )
+    print(f"The first budget cut of a day, which reads the inventory: {bench.first_cut:.2f} s")
     return 0 if all(met) else 1
 
 

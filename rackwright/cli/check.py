@@ -53,7 +53,7 @@ def _emergency(site: "Site", name: str) -> dict[str, Any] | None:
 
 
 def _emergency_lines(emergency: Mapping[str, Any] | None) -> Iterator[str]:
-    from rackwright.site.problems import listing
+    from rackwright.words import listing
 
     if emergency is None:
         return

@@ -13,8 +13,9 @@ from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Layout
 from rackwright.power.controller.steering import Hour
 from rackwright.site.model import Site
-from rackwright.site.problems import find_problems, listing
+from rackwright.site.problems import find_problems
 from rackwright.site.summary import columns, watts_text
+from rackwright.words import listing
 
 
 def answer(

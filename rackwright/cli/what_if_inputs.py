@@ -15,8 +15,9 @@ from rackwright.power.allocation.curves import curves_of
 from rackwright.power.allocation.plan import Curve
 from rackwright.power.messages import MAX_CARD_WATTS
 from rackwright.site.model import Site
-from rackwright.site.problems import choices, listing
+from rackwright.site.problems import choices
 from rackwright.site.schedule import time_of_day
+from rackwright.words import listing
 
 _MAX_DEMAND_BYTES = 8 << 20
 _MAX_PROBLEMS_SHOWN = 10

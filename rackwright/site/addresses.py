@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from ansible.errors import AnsibleError
 
 from rackwright.site.places import HostVariables
-from rackwright.site.problems import Problem, listing
+from rackwright.site.problems import Problem
+from rackwright.words import listing
 
 _LOOPBACK = "localhost"
 _LOOPBACK_NAMES = ("localhost", "localhost.localdomain", "ip6-localhost", "ip6-loopback")

@@ -10,7 +10,8 @@ from pydantic_core import ErrorDetails
 
 from qual.profile import NodeProfile
 from rackwright.site.model import Circuit, Group
-from rackwright.site.problems import Problem, listing
+from rackwright.site.problems import Problem
+from rackwright.words import listing
 
 _TABLES = {
     "power_circuits": dict[str, Circuit],

@@ -9,7 +9,8 @@ from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 
 from rackwright.errors import InputError
-from rackwright.site.problems import Problem, listing
+from rackwright.site.problems import Problem
+from rackwright.words import listing
 
 HostVariables = Mapping[str, Mapping[str, Any]]
 

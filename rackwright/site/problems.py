@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from rackwright.site.constraints import Constraint, site_constraints
 from rackwright.site.model import NODE_NAME_PATTERN, Node, Site
 from rackwright.site.shares import profile_ranges
+from rackwright.words import listing
 
 MAX_CIRCUIT_DEPTH = 32
 
@@ -17,12 +18,6 @@ class Problem:
     path: tuple[str | int, ...]  # an inventory variable, then keys inside it
     message: str  # cause and cure
     node: str | None = None  # None for a site-wide variable
-
-
-def listing(names: Iterable[object], most: int = 12) -> str:
-    texts = [str(name) for name in names]
-    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
-    return ", ".join(texts[:most]) + rest
 
 
 def choices(title: str, names: Iterable[str], variable: str) -> str:

@@ -7,8 +7,8 @@ from typing import Any
 
 from rackwright.site.constraints import Constraint, gpus_of, site_constraints
 from rackwright.site.model import Group, Site
-from rackwright.site.problems import listing
 from rackwright.site.shares import Shares, fair_shares, profile_ranges
+from rackwright.words import listing
 
 _BAR_CELLS = 20
 _MODES = {

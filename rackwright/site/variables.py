@@ -14,9 +14,10 @@ from rackwright.site.addresses import address_problems
 from rackwright.site.explain import explain
 from rackwright.site.model import MAX_CIRCUITS, MAX_NODES, Circuit, Group, Name, Node, Site
 from rackwright.site.places import HostVariables, ansible_refusal, place_of, refusal
-from rackwright.site.problems import Problem, find_problems, listing
+from rackwright.site.problems import Problem, find_problems
 from rackwright.site.spelling import intended_variable, role_variables
 from rackwright.site.teams import vllm_teams
+from rackwright.words import listing
 
 NODES_GROUP = "gpu_nodes"
 CONTROL_GROUP = "control"

@@ -9,11 +9,13 @@ from unittest.mock import AsyncMock, Mock
 import pytest
 from aiohttp import WSMsgType
 
-from rackwright.power.controller import agents, authority, server
+from rackwright.power.controller import agents, authority, commands, server
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.gate import Allowance
+from rackwright.power.controller.read_back import why_pending
 from rackwright.power.meters.watch import Watch
 from tests.power.rack import Rack
+from tests.site.sites import one_circuit_site
 
 
 @pytest.mark.parametrize(("part", "method"), [(Controller, "step"), (Watch, "run")])
@@ -60,3 +62,15 @@ def test_names_outside_the_inventory_take_bounded_room():
         assert not lines.take(f"stranger{number}", '{"share": null, "cards": null}')
     assert rack.controller.all_heard() == {}
     assert len(list(lines.warnings())) == len(rack.events) == 100
+
+
+def test_a_cut_is_not_read_back_until_a_step_has_taken_in_the_report():
+    rack = Rack(one_circuit_site("a"))
+    controller = rack.controller
+    commands.set_budget(controller, "rack1", 1500)
+    controller.hear("a", rack.nodes["a"].round(controller.step()["a"]))
+    assert controller.pending()
+    assert why_pending(controller, "a")
+    controller.step()
+    assert not controller.pending()
+    assert why_pending(controller, "a") is None

@@ -8,7 +8,7 @@ from itertools import islice
 from rackwright.power.controller.fleet import Fleet
 from rackwright.power.messages import Report
 from rackwright.power.timing import FRESH_SECONDS
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 # Of each constraint. Naming all of a large group for each of its nodes would take quadratic time.
 _MAX_NAMED = 20

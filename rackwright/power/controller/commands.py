@@ -12,7 +12,8 @@ from rackwright.power.controller.fleet import Membership
 from rackwright.power.controller.shedding import least_budget_watts
 from rackwright.power.messages import Emergency
 from rackwright.site.model import Site
-from rackwright.site.problems import find_problems, listing
+from rackwright.site.problems import find_problems
+from rackwright.words import listing
 
 _Value = TypeVar("_Value")
 

@@ -21,8 +21,8 @@ from rackwright.power.controller.stragglers import with_stragglers
 from rackwright.power.messages import Grant, Order, Report
 from rackwright.power.timing import FRESH_SECONDS, uptime_seconds
 from rackwright.site.constraints import Constraint
-from rackwright.site.problems import listing
 from rackwright.site.summary import watts_text
+from rackwright.words import listing
 
 _PROBLEMS_IN_AN_EVENT = 4
 

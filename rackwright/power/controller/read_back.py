@@ -19,6 +19,8 @@ def why_pending(controller: Controller, name: str) -> str | None:
         return report.problem or "A card has not read back its limit."
     if account.stuck:
         return report.problem or "A card cannot go as low as its share."
+    if account.counted_watts != account.share.limits_watts:
+        return "Its report has arrived, and is not in the books yet."
     if account.share.stop and not account.idle:
         is_stuck = report.workloads == "unstoppable"
         return "Its work could not be stopped." if is_stuck else "Its work has not stopped yet."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 from rackwright.power.display.sentences import Json, Line, emergency_text, event_line, power_off_line, watts
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 
 def outcome_lines(answer: Json) -> Iterator[Line]:

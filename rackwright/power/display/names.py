@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from rackwright.errors import InputError
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 
 def short_names(names: Collection[str]) -> dict[str, str]:

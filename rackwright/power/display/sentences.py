@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any, Literal, NamedTuple
 
 from rackwright.power.display.names import short_names
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 Json = Mapping[str, Any]
 Tone = Literal["", "warn", "fail"]

@@ -15,7 +15,7 @@ from rackwright.power.meters.readings import CHARGE, NOT_ASKED, RUNTIME, STATUS,
 from rackwright.power.meters.ups import UpsState, at_least, follow, remarks
 from rackwright.power.timing import FRESH_SECONDS
 from rackwright.site.devices import Ups
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 _SOURCE_TEXTS = {
     "battery": "is on battery",

@@ -11,7 +11,7 @@ from rackwright.power.meters.correlation import Hold, meters_above, places_left,
 from rackwright.power.meters.model import Draw, SupplyId
 from rackwright.power.meters.readings import Metered
 from rackwright.site.model import Site
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 _FEWEST_HOLDS, _MOST_HOLDS = 7, 21
 _LEAST_STEP_WATTS = 60

@@ -11,7 +11,7 @@ from rackwright.power.meters.model import Draw, SupplyId
 from rackwright.power.meters.nut import Missing
 from rackwright.power.meters.readings import Metered
 from rackwright.power.meters.trial import Finding, Trial, duration_seconds
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 
 def plan(controller: Controller, names: Sequence[str]) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.views.cuts import Cut, Cuts
 from rackwright.power.controller.views.loads import Loads
 from rackwright.power.controller.views.nodes import node_status
-from rackwright.site.problems import listing
+from rackwright.words import listing
 
 _NODES_A_TURN = 100
 
