@@ -19,14 +19,21 @@ def test_there_are_a_million_steps():
 
 
 @pytest.mark.parametrize("theme", THEMES)
-def test_working_gpus_always_fit(theme):
+@pytest.mark.parametrize(
+    ("seeds", "least_lending"),
+    [
+        pytest.param(SEEDS[:5], 0.01, id="some"),
+        pytest.param(SEEDS, 0.02, id="all", marks=pytest.mark.exhaustive),
+    ],
+)
+def test_working_gpus_always_fit(theme, seeds, least_lending):
     seen = Counter()
-    for seed in SEEDS:
+    for seed in seeds:
         world = World(theme, seed)
         world.run(STEPS_IN_A_WORLD)
         seen += world.seen
     # Safety would be easy with nothing lent.
-    assert min(seen["rounds with a lease"], seen["rounds with a loan"]) > 0.02 * seen["steps"]
+    assert min(seen["rounds with a lease"], seen["rounds with a loan"]) > least_lending * seen["steps"]
     assert all(seen[fault] for fault in THEMES[theme].split())
 
 
