@@ -1,5 +1,6 @@
 """The list of subcommands."""
 
+from importlib import import_module
 from typing import Any
 
 import typer
@@ -12,24 +13,34 @@ from rackwright.cli.init import init
 from rackwright.cli.status import status
 
 
-class _WithLab(TyperGroup):
-    """The lab takes longer to import than all the rest, so it comes only when asked for."""
+# Imported only when asked for, so that `rackwright power` starts quickly. Each module has a `command`.
+_LAZY_MODULES = {
+    "import": "import_nodes",
+    "discover": "discover",
+    "drift": "drift",
+    "bundle": "bundle",
+    "lab": "lab",
+}
 
+
+class _LazyGroup(TyperGroup):
     def list_commands(self, ctx: Any) -> list[str]:
-        return [*super().list_commands(ctx), "lab"]
+        return [*super().list_commands(ctx), *_LAZY_MODULES]
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
-        if cmd_name != "lab":
+        if cmd_name not in _LAZY_MODULES:
             return super().get_command(ctx, cmd_name)
-        from rackwright.cli import lab
-
+        command = import_module(f"rackwright.cli.{_LAZY_MODULES[cmd_name]}").command
         parent = typer.Typer(rich_markup_mode=app.rich_markup_mode)
-        parent.add_typer(lab.app, name="lab")
-        return typer.main.get_group(parent).get_command(ctx, "lab")
+        if isinstance(command, typer.Typer):
+            parent.add_typer(command, name=cmd_name)
+        else:
+            parent.command(cmd_name)(command)
+        return typer.main.get_group(parent).get_command(ctx, cmd_name)
 
 
 app = typer.Typer(
-    cls=_WithLab,
+    cls=_LazyGroup,
     help="Provision, qualify and power-manage a fleet of GPU servers.",
     epilog="Example: rackwright check -i inventory/example",
     no_args_is_help=True,

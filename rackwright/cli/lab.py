@@ -13,7 +13,7 @@ from rackwright.lab import access, lifecycle
 from rackwright.lab.machine import Arrival, Driver, Kernel, find_machine
 from rackwright.lab.simulator.node import read_node_file
 
-app = typer.Typer(
+command = typer.Typer(
     help="A simulated fleet on this machine.\n\nExample: rackwright lab up", no_args_is_help=True
 )
 
@@ -25,7 +25,7 @@ class Switch(StrEnum):
     OFF = "off"
 
 
-@app.command()
+@command.command()
 def up(
     node: Annotated[
         list[Path] | None,
@@ -53,7 +53,7 @@ def up(
     typer.echo(f"The lab is up, and every GPU in it is simulated. Inventory: {lab.inventory}")
 
 
-@app.command()
+@command.command()
 def add(
     name: _Name,
     node: Annotated[
@@ -72,7 +72,7 @@ def add(
     typer.echo(f"{name} is up and in the inventory. Next: ansible-playbook site.yml")
 
 
-@app.command()
+@command.command()
 def power(switch: Switch, name: _Name) -> None:
     """Cut a machine's power, or restore it.
 
@@ -81,7 +81,7 @@ def power(switch: Switch, name: _Name) -> None:
     (lifecycle.switch_on if switch is Switch.ON else lifecycle.switch_off)(name)
 
 
-@app.command()
+@command.command()
 def link(switch: Switch, name: _Name) -> None:
     """Cut a machine off from the network, or connect it again.
 
@@ -90,7 +90,7 @@ def link(switch: Switch, name: _Name) -> None:
     lifecycle.switch_link(name, on=switch is Switch.ON)
 
 
-@app.command()
+@command.command()
 def load(
     switch: Switch,
     name: _Name,
@@ -105,7 +105,7 @@ def load(
     lifecycle.switch_load(name, on=switch is Switch.ON, gpus=gpu or ())
 
 
-@app.command()
+@command.command()
 def ssh(
     name: _Name,
     command: Annotated[list[str] | None, typer.Argument(help="What to run; else a shell.")] = None,
@@ -118,7 +118,7 @@ def ssh(
     os.execvp("ssh", [*access.ssh_command(find_machine(name)), "--", *(command or [])])
 
 
-@app.command()
+@command.command()
 def down() -> None:
     """Remove the lab and its inventory, even after a crash.
 
@@ -128,5 +128,5 @@ def down() -> None:
     typer.echo("The lab is down.")
 
 
-app.command("fault")(fault_command)
-app.command("exec")(exec_command)
+command.command("fault")(fault_command)
+command.command("exec")(exec_command)
