@@ -18,6 +18,7 @@ class Package:
     supersedes: Sequence[str] = ()
     files: Mapping[str, str | bytes] = field(default_factory=dict)
     after_install: str = ""
+    before_removal: str = ""  # also before another version replaces this one
     after_removal: str = ""
 
     @property
@@ -58,13 +59,18 @@ def _build_package(package: Package, folder: Path) -> None:
         "Replaces": ", ".join(package.supersedes),
         "Description": "stand-in for the Rackwright lab",
     }
-    scripts = {"postinst": ("configure", package.after_install), "postrm": ("remove", package.after_removal)}
+    scripts = {
+        "postinst": ("configure", package.after_install),
+        "prerm": ("remove|upgrade|deconfigure", package.before_removal),
+        "postrm": ("remove", package.after_removal),
+    }
     with tempfile.TemporaryDirectory() as scratch:
         tree = Path(scratch, "tree")
         write(tree / "DEBIAN/control", "".join(f"{key}: {text}\n" for key, text in fields.items() if text))
-        for name, (event, body) in scripts.items():
+        for name, (events, body) in scripts.items():
             if body:
-                write(tree / "DEBIAN" / name, f'#!/bin/sh -e\n[ "$1" = {event} ] || exit 0\n{body}\n', 0o755)
+                script = f'#!/bin/sh -e\ncase "$1" in {events}) ;; *) exit 0 ;; esac\n{body}\n'
+                write(tree / "DEBIAN" / name, script, 0o755)
         for path, content in package.files.items():
             write(tree / path.lstrip("/"), content, 0o755 if "bin/" in path else 0o644)
         run("dpkg-deb", "--build", "-Znone", tree, folder / package.file_name)

@@ -39,6 +39,7 @@ def mirror_content(base: BaseImage, progress: Progress) -> Path:
 def _repositories() -> dict[str, list[apt.Package]]:
     """Beside each version that a node should get stands a newer one that must not get in."""
     drivers = (packages.DRIVER, packages.NEWER_DRIVER)
+    made_up = (packages.BROKEN_DRIVER, packages.SLOW_DRIVER)
     return {
         "system": [
             *packages.boot_tools(),
@@ -50,7 +51,10 @@ def _repositories() -> dict[str, list[apt.Package]]:
             *(package for driver in drivers for package in packages.ubuntu_driver(driver)),
             packages.ubuntu_transition(),
         ],
-        "cuda": [package for driver in drivers for package in packages.nvidia_driver(driver)],
+        "cuda": [
+            *(package for driver in (*drivers, *made_up) for package in packages.nvidia_driver(driver)),
+            *packages.cuda_toolkit(),
+        ],
         "toolkit": [*packages.container_toolkit("1.20.0-1"), *packages.container_toolkit("1.21.0-1")],
         "grafana": packages.grafana(),
     }

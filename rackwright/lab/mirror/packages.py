@@ -5,10 +5,13 @@ from collections.abc import Mapping
 
 from rackwright.lab import layout
 from rackwright.lab.mirror.apt import Package
-from rackwright.lab.simulator.build import build_libraries, with_driver_version
+from rackwright.lab.simulator.build import SLOW_DRIVER_VERSION, build_libraries, with_driver_version
 
 DRIVER = "590.48.01"
 NEWER_DRIVER = "595.84"
+# Made up, for upgrades that must be rolled back. Both sort before NEWER_DRIVER.
+BROKEN_DRIVER = "595.00.01"
+SLOW_DRIVER = SLOW_DRIVER_VERSION
 SHIPPED_KERNEL = "6.8.0-31"
 UPDATED_KERNEL = "6.8.0-90"
 HWE_KERNEL = "7.0.0-14"
@@ -26,7 +29,6 @@ for kernel in $(cat /simulated/proc/sys/kernel/osrelease) "${newest#*vmlinuz-}";
     if [ -d "/usr/src/linux-headers-$kernel" ]; then dkms autoinstall -k "$kernel"; fi
 done
 update-initramfs -u"""
-_REMOVE_MODULES = "rm -f /lib/modules/*/updates/dkms/nvidia.ko"
 
 
 def boot_tools() -> list[Package]:
@@ -62,7 +64,7 @@ def kernel(abi: str, *meta_suffixes: str) -> list[Package]:
         depends=["grub2-common", "initramfs-tools", "kmod"],
         files={f"/boot/vmlinuz-{release}": ""},
         after_install="update-initramfs -c\nupdate-grub",
-        after_removal="update-grub",
+        after_removal=f"rm -rf /boot/initrd.img-{release} /lib/modules/{release}\nupdate-grub",
     )
     headers = Package(
         f"linux-headers-{release}",
@@ -90,7 +92,7 @@ def nvidia_driver(driver: str) -> list[Package]:
         *(Package(name, version) for name in empty),
         source,
         common,
-        _dkms_package("nvidia-dkms-open", version, source, common),
+        _dkms_package("nvidia-dkms-open", driver, source, common),
         Package("libnvidia-compute", version, files=_libraries(driver) | _smi(), after_install="ldconfig"),
         Package("nvidia-persistenced", version, files=_persistence_daemon()),
     ]
@@ -112,7 +114,7 @@ def ubuntu_driver(driver: str) -> list[Package]:
     parts = [
         source,
         common,
-        _dkms_package(f"nvidia-dkms-{branch}-open", version, source, common),
+        _dkms_package(f"nvidia-dkms-{branch}-open", driver, source, common),
         part("libnvidia-compute-{}", _libraries(driver), "ldconfig"),
         part("nvidia-utils-{}", _smi()),
         part("nvidia-compute-utils-{}", _persistence_daemon()),
@@ -138,6 +140,23 @@ def container_toolkit(version: str) -> list[Package]:
     return [library, tools, base, Package("nvidia-container-toolkit", version, [tools.exactly, base.exactly])]
 
 
+def cuda_toolkit() -> list[Package]:
+    """The toolkit needs no driver. `cuda` adds one, and takes the newest unless apt is told otherwise."""
+    version, home = "13.1.1-1", "/usr/local/cuda-13.1"
+    compiler = Package("cuda-nvcc-13-1", "13.1.115-1", files=_programs(f"{home}/bin", "nvcc"))
+    link = Package(
+        "cuda-toolkit-13-1-config-common",
+        "13.1.80-1",
+        files={f"{home}/targets/README": ""},
+        after_install=f"update-alternatives --install /usr/local/cuda cuda {home} 131",
+        before_removal=f"update-alternatives --remove cuda {home}",
+    )
+    toolkit = Package("cuda-toolkit-13-1", version, [compiler.name, link.name])
+    runtime = Package("cuda-runtime-13-1", version, [f"nvidia-open (>= {DRIVER})"])
+    both = Package("cuda-13-1", version, [toolkit.name, runtime.name])
+    return [compiler, link, toolkit, runtime, both, Package("cuda", version, [both.name])]
+
+
 def grafana() -> list[Package]:
     """The pinned version, and a newer one. Like the real package, it makes its user and starts nothing."""
     files: dict[str, str | bytes] = {
@@ -148,9 +167,11 @@ def grafana() -> list[Package]:
     return [Package("grafana", version, files=files, after_install=user) for version in ("12.4.6", "13.0.1")]
 
 
-def _dkms_package(name: str, version: str, source: Package, common: Package) -> Package:
+def _dkms_package(name: str, driver: str, source: Package, common: Package) -> Package:
+    """The old module leaves every kernel before the new one is built, so a failed build leaves none."""
     depends = ["dkms", source.exactly, common.exactly]
-    return Package(name, version, depends, after_install=_BUILD_MODULES, after_removal=_REMOVE_MODULES)
+    remove = f"dkms remove -m nvidia -v {driver} --all"
+    return Package(name, source.version, depends, after_install=_BUILD_MODULES, before_removal=remove)
 
 
 def _programs(folder: str, *names: str) -> dict[str, bytes]:
@@ -158,7 +179,10 @@ def _programs(folder: str, *names: str) -> dict[str, bytes]:
 
 
 def _module_source(driver: str) -> dict[str, str]:
-    return {f"/usr/src/nvidia-{driver}/dkms.conf": f'PACKAGE_VERSION="{driver}"\n'}
+    return {
+        f"/usr/src/nvidia-{driver}/dkms.conf": f'PACKAGE_VERSION="{driver}"\n',
+        f"/usr/src/nvidia-{driver}/nv.c": '#error "made not to build"\n' if driver == BROKEN_DRIVER else "",
+    }
 
 
 def _libraries(driver: str) -> dict[str, bytes]:

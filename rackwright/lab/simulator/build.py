@@ -15,6 +15,7 @@ from rackwright.lab.simulator import kernels, layout
 from rackwright.lab.simulator.state import padded_version
 
 DEFAULT_DRIVER_VERSION = "590.48.01"
+SLOW_DRIVER_VERSION = "595.00.02"  # made up: see driver_speed() in node.c
 VERSION_MARK = b"rackwright driver version: "
 
 HEADER_WHEELS = {
@@ -28,6 +29,7 @@ FLAGS = [
     *("-std=gnu11", "-O2", "-fPIC", "-fno-strict-aliasing", "-D_GNU_SOURCE"),
     *("-Wall", "-Wextra", "-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"),
     f'-DDRIVER_VERSION="{DEFAULT_DRIVER_VERSION}"',
+    f'-DSLOW_DRIVER_VERSION="{SLOW_DRIVER_VERSION}"',
     f'-DVERSION_MARK="{VERSION_MARK.decode()}"',
 ]
 # gcc calls a function before each load and store. launch.c supplies those, so no runtime is linked.

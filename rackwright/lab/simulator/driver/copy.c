@@ -48,7 +48,7 @@ static CUresult run_copy(Work *work, Context *context, double *seconds) {
     if (work->is_load) {
         gpu_lock(context->gpu);
         physics_work(context->gpu, context->process_slot, COPYING, *seconds);
-        *seconds /= operating_point(context->gpu).speed;
+        *seconds /= operating_point(context->gpu).speed * driver_speed();
         gpu_unlock(context->gpu);
     }
     if (node->timing_only) {

@@ -74,7 +74,7 @@ static CUresult run_gemm(Work *work, Context *context, double *seconds) {
     double operations = 2.0 * m * n * k;
     gpu_lock(gpu);
     physics_work(gpu, context->process_slot, COMPUTING, 0);
-    *seconds = operations / (gpu->card.gemm_flops * operating_point(gpu).speed);
+    *seconds = operations / (gpu->card.gemm_flops * operating_point(gpu).speed * driver_speed());
     physics_work(gpu, context->process_slot, COMPUTING,
                  node->timing_only ? *seconds : operations / HOST_FLOPS);
     uint64_t call = ++gpu->gemm_calls;

@@ -116,6 +116,10 @@ int library_cuda_version(void) {
     return branch >= 595 ? 13020 : branch >= 590 ? 13010 : branch >= 580 ? 13000 : 12080;
 }
 
+double driver_speed(void) {
+    return strncmp(node->driver_version, SLOW_DRIVER_VERSION, VERSION_BYTES) ? 1 : 0.85;
+}
+
 /* With no client and no persistence, the driver lets go of a card and forgets its settings. */
 static void forget_unheld_settings(void) {
     if (lock_holder(CLIENT_LOCK).l_type != F_UNLCK) return;

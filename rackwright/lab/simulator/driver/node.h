@@ -23,6 +23,8 @@ int minor_number(const Gpu *gpu);
 NodeStatus node_attach(void);
 void node_detach(void);
 int library_cuda_version(void);
+/* The share of a card's GEMM rate and memory bandwidth that the loaded driver gets out of it. */
+double driver_speed(void);
 double monotonic_seconds(void);
 
 /* Takes the card's lock and brings it up to the present. */
