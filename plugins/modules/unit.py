@@ -1,9 +1,12 @@
 """Keeps a systemd service enabled and running on its current files."""
 
+import contextlib
 import time
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
+
+from ..module_utils.small_files import FILES_ARGUMENT, keep_files
 
 DOCUMENTATION = """
 module: unit
@@ -19,6 +22,19 @@ options:
     description: The unit, with its suffix.
     type: str
     required: true
+  definition:
+    description: The text of the unit's file, if that is ours to keep.
+    type: str
+  files:
+    description:
+      - More files to keep first, as M(rackwright.fleet.files) takes them.
+      - A change restarts the service only if the file is also in O(restart_after).
+    type: list
+    elements: dict
+    default: []
+  answers:
+    description: Wait until the page at C(url), on this machine, holds C(text), for up to C(seconds).
+    type: dict
   restart_after:
     description: Files and links that the service reads when it starts.
     type: list
@@ -61,6 +77,16 @@ pending:
 
 ARGUMENTS = {
     "name": {"type": "str", "required": True},
+    "definition": {"type": "str"},
+    "files": FILES_ARGUMENT,
+    "answers": {
+        "type": "dict",
+        "options": {
+            "url": {"type": "str", "required": True},
+            "text": {"type": "str", "required": True},
+            "seconds": {"type": "int", "required": True},
+        },
+    },
     "restart_after": {"type": "list", "elements": "path", "default": []},
     "reload_after": {"type": "list", "elements": "path", "default": []},
     "start": {"type": "bool", "default": True},
@@ -70,7 +96,8 @@ ARGUMENTS = {
 PROPERTIES = (
     "LoadState,ActiveState,UnitFileState,NeedDaemonReload,FragmentPath,InactiveExitTimestampMonotonic"
 )
-BOOT_LINKS = Path("/etc/systemd/system/multi-user.target.wants")
+UNITS = Path("/etc/systemd/system")
+BOOT_LINKS = UNITS / "multi-user.target.wants"
 RELOAD_STAMPS = Path("/run/rackwright-reloads")
 
 
@@ -111,19 +138,36 @@ def start(module: AnsibleModule, name: str) -> None:
         fail_with_log(module, name, "did not start")
 
 
+def wait_for_answer(module: AnsibleModule, name: str, url: str, text: str, seconds: int) -> None:
+    from http.client import HTTPException  # slow to import, and most units have no page
+    from urllib.request import ProxyHandler, build_opener
+
+    deadline, direct = time.monotonic() + seconds, build_opener(ProxyHandler({}))
+    while time.monotonic() < deadline:
+        with contextlib.suppress(OSError, HTTPException), direct.open(url, timeout=30) as page:
+            if text.encode() in page.read():
+                return
+        time.sleep(0.5)
+    fail_with_log(module, name, f"did not answer at {url} within {seconds} s")
+
+
 def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
-    name = module.params["name"]
+    name, definition = module.params["name"], module.params["definition"]
+    own = [{"path": str(UNITS / name), "content": definition, "mode": "0644"}] if definition else []
+    written = keep_files(module, module.params["files"] + own)
+    restart_after = module.params["restart_after"] + [file["path"] for file in own]
     unit = show(module, name)
     if unit["LoadState"] != "loaded":
         if module.check_mode or not module.params["start"]:
-            module.exit_json(changed=module.params["start"], was_running=False, pending=False)
+            changed = module.params["start"] or bool(written["changed_files"])
+            module.exit_json(changed=changed, was_running=False, pending=False, **written)
         module.fail_json(
             msg=f"systemd cannot load {name}: it is {unit['LoadState']}. See `systemctl status {name}`."
         )
 
     running = unit["ActiveState"] == "active"
-    outdated = running and changed_since(started_at(unit), module.params["restart_after"])
+    outdated = running and changed_since(started_at(unit), restart_after)
     enable = unit["UnitFileState"] != "enabled" and not (BOOT_LINKS / name).exists()
     restart = module.params["start"] and (not running or (outdated and module.params["may_restart"]))
     if enable and not module.check_mode:
@@ -137,8 +181,10 @@ def main() -> None:
     stale = running and not restart and needs_reload(name, unit, module.params["reload_after"])
     if stale and not module.check_mode:
         reload(module, name)
-    changed = enable or restart or stale
-    module.exit_json(changed=changed, was_running=running, pending=outdated and not restart)
+    if module.params["answers"] and not module.check_mode:
+        wait_for_answer(module, name, **module.params["answers"])
+    changed = enable or restart or stale or bool(written["changed_files"])
+    module.exit_json(changed=changed, was_running=running, pending=outdated and not restart, **written)
 
 
 if __name__ == "__main__":
