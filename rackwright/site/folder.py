@@ -7,6 +7,16 @@ from pathlib import Path
 from rackwright.collection import collection_root, collections_path
 from rackwright.errors import InputError
 
+_JOBS = {
+    "install_os": "Install Ubuntu on the named machines",
+    "upgrade": "Move driver, kernel and toolkit to the inventory's versions",
+    "extras": "Keep the researchers' accounts, NAS mounts and CUDA toolkit",
+    "backup": "Back up the controller's state and the site CA",
+    "restore": "Restore the controller's state and the site CA",
+    "retire": "Take the named nodes out of the fleet",
+    "ship": "Provision and soak the named nodes for a buyer",
+}
+
 
 def create_site_folder(folder: Path) -> list[Path]:
     """Returns the files that it wrote. It overwrites none."""
@@ -27,6 +37,12 @@ def _site_files() -> dict[Path, str]:
     return {
         Path("ansible.cfg"): _ansible_settings(),
         Path("site.yml"): (collection_root() / "site.yml").read_text(),
+        **{
+            Path(f"playbooks/{job}.yml"): (
+                f"---\n- name: {title}\n  ansible.builtin.import_playbook: rackwright.fleet.{job}\n"
+            )
+            for job, title in _JOBS.items()
+        },
         **{
             "inventory" / file.relative_to(example): file.read_text()
             for file in sorted(example.rglob("*.yml"))
