@@ -12,10 +12,10 @@
   when: not ansible_check_mode
 
 - name: Workloads may start on the node
-  ansible.builtin.copy:
-    content: "Written by Rackwright. This node has passed qualification, and may run workloads.\n"
-    dest: "{{ enrollment_marker }}"
-    mode: "0644"
+  rackwright.fleet.files:
+    files:
+      - path: "{{ enrollment_marker }}"
+        content: "Written by Rackwright. This node has passed qualification, and may run workloads.\n"
 
 - name: The summary knows that the node is in service
   ansible.builtin.set_fact:

@@ -23,15 +23,10 @@
       front_listen_addresses: "{{ front_listen_addresses }}"
       front_exporters: "{{ front_exporters }}"
 
-- name: The front has a unit
-  ansible.builtin.copy:
-    src: rackwright-front.service
-    dest: /etc/systemd/system/rackwright-front.service
-    mode: "0644"
-
 - name: The front runs
   rackwright.fleet.unit:
     name: rackwright-front.service
-    restart_after: [/etc/systemd/system/rackwright-front.service, /etc/rackwright/front/listen.conf]
+    definition: "{{ lookup('ansible.builtin.file', 'rackwright-front.service', rstrip=false) }}"
+    restart_after: [/etc/rackwright/front/listen.conf]
     reload_after: [/etc/rackwright/front, /etc/rackwright/agent/node.key]
     may_reload: "{{ site_may_disturb_gpus }}"

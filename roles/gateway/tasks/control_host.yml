@@ -31,16 +31,11 @@
         nodes: "{{ site_plan.nodes }}"
       register: gateway_configured
 
-    - name: Control host | The gateway has a unit
-      ansible.builtin.template:
-        src: rackwright-gateway.service.j2
-        dest: /etc/systemd/system/rackwright-gateway.service
-        mode: "0644"
-
     - name: Control host | The gateway runs on its settings
       rackwright.fleet.unit:
         name: rackwright-gateway.service
-        restart_after: [/etc/systemd/system/rackwright-gateway.service, "{{ gateway_config_dir }}/listen.conf"]
+        definition: "{{ lookup('ansible.builtin.template', 'rackwright-gateway.service.j2') }}"
+        restart_after: ["{{ gateway_config_dir }}/listen.conf"]
         reload_after: "{{ [gateway_config_dir] + ([] if gateway_certified is not changed else [gateway_issued]) }}"
         may_reload: "{{ site_plan.control in site_disturb_names or not gateway_control_state.gpus_in_use }}"
       vars:

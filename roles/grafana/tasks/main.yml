@@ -13,30 +13,18 @@
     path: /etc/rackwright/grafana
     files: "{{ monitoring_plan.grafana }}"
 
-- name: Grafana has a unit
-  ansible.builtin.copy:
-    src: rackwright-grafana.service
-    dest: /etc/systemd/system/rackwright-grafana.service
-    mode: "0644"
-
 - name: Grafana runs
   rackwright.fleet.unit:
     name: rackwright-grafana.service
+    definition: "{{ lookup('ansible.builtin.file', 'rackwright-grafana.service', rstrip=false) }}"
     restart_after:
-      - /etc/systemd/system/rackwright-grafana.service
       - /etc/rackwright/grafana
       - /etc/rackwright/grafana/dashboards
       - /etc/rackwright/grafana/provisioning/dashboards
       - /etc/rackwright/grafana/provisioning/datasources
       - /usr/share/grafana/bin/grafana
     may_reload: "{{ monitoring_may_reload }}"
-
-- name: Grafana answers; if not, read `journalctl -u rackwright-grafana`
-  ansible.builtin.uri:
-    url: http://127.0.0.1:{{ monitoring_grafana_port | int }}/api/health
-    use_proxy: false
-  register: grafana_health
-  until: grafana_health.json.database | default('') == 'ok'
-  retries: 180
-  delay: 1
-  when: not ansible_check_mode
+    answers:
+      url: http://127.0.0.1:{{ monitoring_grafana_port | int }}/api/health
+      text: '"ok"'
+      seconds: 180

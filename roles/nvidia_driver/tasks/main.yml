@@ -1,9 +1,9 @@
 ---
 - name: Apt prefers the pinned version
-  ansible.builtin.template:
-    src: driver.pref.j2
-    dest: /etc/apt/preferences.d/rackwright-nvidia-driver.pref
-    mode: "0644"
+  rackwright.fleet.files:
+    files:
+      - path: /etc/apt/preferences.d/rackwright-nvidia-driver.pref
+        content: "{{ lookup('ansible.builtin.template', 'driver.pref.j2') }}"
 
 - name: Install, unless the node has this driver from any source
   ansible.builtin.include_tasks: install.yml

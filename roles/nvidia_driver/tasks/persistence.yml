@@ -1,19 +1,10 @@
 ---
-- name: Persistence | The daemon has a folder for settings
-  ansible.builtin.file:
-    path: "{{ nvidia_driver_persistence_settings | dirname }}"
-    state: directory
-    mode: "0755"
-
-- name: Persistence | The daemon is told to turn persistence on, and to stay
-  ansible.builtin.copy:
-    src: persistenced.conf
-    dest: "{{ nvidia_driver_persistence_settings }}"
-    mode: "0644"
-
-- name: Persistence | The daemon runs, and starts at boot
+- name: Persistence | The daemon runs, starts at boot, turns persistence on, and stays
   rackwright.fleet.unit:
     name: nvidia-persistenced.service
+    files:
+      - path: "{{ nvidia_driver_persistence_settings }}"
+        content: "{{ lookup('ansible.builtin.file', 'persistenced.conf', rstrip=false) }}"
     restart_after: ["{{ nvidia_driver_persistence_settings }}"]
     start: "{{ site_may_disturb_gpus }}"  # its new settings need a reload of systemd
 

@@ -1,10 +1,4 @@
 ---
-- name: Certificate | The agent trusts the site CA
-  ansible.builtin.copy:
-    content: "{{ power_controller_contact.ca_certificate }}"
-    dest: "{{ power_agent_config_dir }}/ca.pem"
-    mode: "0644"
-
 - name: Certificate | The node has a key, which never leaves it
   ansible.builtin.command:
     argv: [rackwright-agent, csr, "--revoked-keys={{ power_controller_contact.revoked_keys | join(',') }}"]

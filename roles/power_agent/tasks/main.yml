@@ -27,7 +27,8 @@
   ansible.builtin.import_tasks: run.yml
 
 - name: Workloads
-  ansible.builtin.import_tasks: workloads.yml
+  ansible.builtin.include_tasks: workloads.yml
+  when: (power_agent_foreign_units + site_node.gated_units) | length > 0
 
 - name: Confirm
   ansible.builtin.import_tasks: confirm.yml

@@ -7,23 +7,20 @@
   register: power_agent_join
   # With 1, a card does not hold. The others still need the units; confirm.yml reports the fault.
   failed_when: power_agent_join.rc not in [0, 1]
-
-- name: Run | The limits and the agent have units
-  ansible.builtin.copy:
-    src: "{{ item }}"
-    dest: /etc/systemd/system/{{ item }}
-    mode: "0644"
-  loop: [rackwright-limits.service, rackwright-agent.service]
+  when: site_node.share_watts is none
 
 - name: Run | The agent runs
   rackwright.fleet.unit:
     name: rackwright-agent.service
+    definition: "{{ lookup('ansible.builtin.file', 'rackwright-agent.service', rstrip=false) }}"
+    files:
+      - path: /etc/systemd/system/rackwright-limits.service
+        content: "{{ lookup('ansible.builtin.file', 'rackwright-limits.service', rstrip=false) }}"
     restart_after: "{{ power_agent_files + (power_agent_certificate if power_agent_signed is changed else []) }}"
     may_reload: "{{ site_may_disturb_gpus }}"
     may_restart: "{{ site_may_disturb_gpus }}"
   vars:
     power_agent_files:
-      - /etc/systemd/system/rackwright-agent.service
       - /opt/rackwright/current
       - "{{ power_agent_config_dir }}/agent.json"
       - "{{ power_agent_config_dir }}/ca.pem"

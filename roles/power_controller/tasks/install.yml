@@ -20,32 +20,28 @@
   changed_when: power_controller_authority.rc == 0 and (power_controller_authority.stdout | from_json).changed
   when: not ansible_check_mode
 
-- name: Install | The controller has a unit
-  ansible.builtin.template:
-    src: rackwright-controller.service.j2
-    dest: /etc/systemd/system/rackwright-controller.service
-    mode: "0644"
-
 - name: Install | The controller runs
   rackwright.fleet.unit:
     name: rackwright-controller.service
+    definition: "{{ lookup('ansible.builtin.template', 'rackwright-controller.service.j2') }}"
     restart_after:
-      - /etc/systemd/system/rackwright-controller.service
       - /etc/rackwright/controller/ca.pem
       - /opt/rackwright/current
     may_reload: "{{ power_controller_may_reload }}"
   register: power_controller_unit
 
-- name: Install | What the controller may not do itself has units
-  ansible.builtin.copy:
-    src: "{{ item }}"
-    dest: /etc/systemd/system/{{ item }}
-    mode: "0644"
-  loop: [rackwright-renew.service, rackwright-renew.timer, rackwright-power-off.service, rackwright-power-off.path]
-
 - name: Install | Certificates are renewed, and a low battery powers the host off
   rackwright.fleet.unit:
-    name: "{{ item }}"
-    restart_after: ["/etc/systemd/system/{{ item }}"]
+    name: "{{ item.key }}"
+    definition: "{{ lookup('ansible.builtin.file', item.key, rstrip=false) }}"
+    files:
+      - path: /etc/systemd/system/{{ item.value }}
+        content: "{{ lookup('ansible.builtin.file', item.value, rstrip=false) }}"
     may_reload: "{{ power_controller_may_reload }}"
-  loop: [rackwright-renew.timer, rackwright-power-off.path]
+  loop: "{{ power_controller_service_by_trigger | dict2items }}"
+  loop_control:
+    label: "{{ item.key }}"
+  vars:
+    power_controller_service_by_trigger:
+      rackwright-renew.timer: rackwright-renew.service
+      rackwright-power-off.path: rackwright-power-off.service

@@ -12,16 +12,10 @@
     keep: [own/*]
     validate: [[promtool, check, config, prometheus.yml]]
 
-- name: Prometheus has a unit
-  ansible.builtin.template:
-    src: rackwright-prometheus.service.j2
-    dest: /etc/systemd/system/rackwright-prometheus.service
-    mode: "0644"
-
 - name: Prometheus runs
   rackwright.fleet.unit:
     name: rackwright-prometheus.service
-    restart_after: [/etc/systemd/system/rackwright-prometheus.service]
+    definition: "{{ lookup('ansible.builtin.template', 'rackwright-prometheus.service.j2') }}"
     reload_after:
       - /etc/rackwright/prometheus
       - /etc/rackwright/prometheus/own

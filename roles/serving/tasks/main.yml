@@ -31,13 +31,12 @@
     system: true
 
 - name: Replicas have a unit, and folders at each boot
-  ansible.builtin.copy:
-    src: "{{ item.key }}"
-    dest: "{{ item.value }}/{{ item.key }}"
-    mode: "0644"
-  loop: "{{ serving_files | dict2items }}"
-  loop_control:
-    label: "{{ item.key }}"
+  rackwright.fleet.files:
+    files:
+      - path: /etc/systemd/system/rackwright-model@.service
+        content: "{{ lookup('ansible.builtin.file', 'rackwright-model@.service', rstrip=false) }}"
+      - path: /etc/tmpfiles.d/rackwright-models.conf
+        content: "{{ lookup('ansible.builtin.file', 'rackwright-models.conf', rstrip=false) }}"
   register: serving_copies
 
 # A node with someone's work on its GPUs, which a reload could take away, does not get this far.

@@ -2,9 +2,6 @@
 serving_images:
   vllm: "{{ serving_vllm_image }}"
   llama.cpp: "{{ serving_llama_cpp_image }}"
-serving_files:
-  rackwright-model@.service: /etc/systemd/system
-  rackwright-models.conf: /etc/tmpfiles.d
 serving_phase_names:
   start: Weights are on the node, and its replicas answer
   replace: Replicas change, one at a time across the fleet

@@ -1,26 +1,17 @@
 ---
-- name: Configure | Unattended upgrades leave kernel and driver alone
-  ansible.builtin.copy:
-    src: unattended-upgrades.conf
-    dest: /etc/apt/apt.conf.d/52rackwright-unattended-upgrades
-    mode: "0644"
-    validate: apt-config --config-file %s dump
-
-- name: Configure | Upgrades of libraries restart no GPU service
-  ansible.builtin.copy:
-    src: needrestart/
-    dest: /etc/needrestart/
-    mode: "0644"
-    directory_mode: "0755"
-  when: site_node | rackwright.fleet.installed_packages(['needrestart']) | length > 0
-
-- name: Configure | Nouveau is blocked
-  ansible.builtin.copy:
-    src: modprobe.d/
-    dest: /etc/modprobe.d/
-    mode: "0644"
-    directory_mode: "0755"
-  notify: Rebuild the initramfs
+- name: Configure | Upgrades leave kernel, driver and GPU services alone, and nouveau is blocked
+  rackwright.fleet.files:
+    files:
+      - path: /etc/apt/apt.conf.d/52rackwright-unattended-upgrades
+        content: "{{ lookup('ansible.builtin.file', 'unattended-upgrades.conf', rstrip=false) }}"
+        validate: [apt-config, --config-file, "%s", dump]
+      - path: /etc/needrestart/conf.d/rackwright.conf
+        content: "{{ lookup('ansible.builtin.file', 'needrestart.conf', rstrip=false) }}"
+      - path: "{{ system_nouveau_block }}"
+        content: "{{ lookup('ansible.builtin.file', 'nouveau.conf', rstrip=false) }}"
+  register: system_settings
 
 - name: Configure | The block holds from the next boot
-  ansible.builtin.meta: flush_handlers
+  ansible.builtin.command: update-initramfs -u -k all
+  changed_when: true
+  when: system_nouveau_block in system_settings.changed_files

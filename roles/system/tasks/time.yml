@@ -4,6 +4,7 @@
     name: rackwright.fleet.packages
   vars:
     packages_wanted: ["{{ system_time_package }}"]
+  when: site_node | rackwright.fleet.missing_packages([system_time_package]) | length > 0
 
 - name: Time | The clock is kept in sync
   rackwright.fleet.unit:

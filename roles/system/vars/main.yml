@@ -10,3 +10,4 @@ system_time_units:
   systemd-timesyncd: systemd-timesyncd.service
 system_time_package: >-
   {{ site_node | rackwright.fleet.installed_packages(system_time_units) | first | default('systemd-timesyncd') }}
+system_nouveau_block: /etc/modprobe.d/rackwright-nouveau.conf

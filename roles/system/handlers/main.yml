@@ -1,4 +1,0 @@
----
-- name: Rebuild the initramfs
-  ansible.builtin.command: update-initramfs -u -k all
-  changed_when: true
