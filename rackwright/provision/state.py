@@ -5,7 +5,7 @@ import csv
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,6 +14,7 @@ from rackwright.health.fatal_event import FatalEvent, parse_fatal_event
 from rackwright.power.messages import Share
 
 _DRIVER_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Package(BaseModel):
@@ -36,6 +37,19 @@ class Process(BaseModel):
     owner: str
 
 
+class Unit(BaseModel):
+    state: str  # such as active or failed
+    enablement: str  # such as enabled, static or masked; empty where there is no such unit
+
+
+class AgentAnswer(BaseModel):
+    """By bus ID, and from one instant."""
+
+    limits_watts: dict[str, float | None] = {}
+    granted_watts: dict[str, float] = {}  # the share, after any lease or loan
+    refused: str | None = None
+
+
 class _Container(NamedTuple):
     id: str
     name: str
@@ -48,12 +62,24 @@ class NodeState(BaseModel):
     architecture: str
     python: str  # such as 3.12
     packages: dict[str, Package] = {}
+    unfinished_packages: list[str] = []  # half installed, or half removed
+    dpkg_interrupted: bool = False
     apt_sources: list[str] = []
+    pins: dict[str, str] = {}  # the texts of our files for apt and GRUB, by path
+    reboot_required: bool = False  # as some package has asked
+    upgrade_journal: str | None = None  # its text, while upgrade.yml has not finished with the node
+
+    release: str | None = None  # where /opt/rackwright/current leads
+    users: list[str] = []  # ours
+    groups: list[str] = []
+    has_extras: bool = False
+    docker_version: str | None = None  # None unless it runs
+    images: list[str] = []  # as NAME:TAG and NAME@DIGEST
 
     running_kernel: str
     next_kernel: str  # the one that GRUB boots
     secure_boot: bool = False
-    signing_key_enrolled: bool = False
+    signing_key_enrolled: bool = False  # asked only under Secure Boot
 
     loaded_driver: str | None = None
     running_kernel_driver: str | None = None  # the module on disk for that kernel
@@ -77,9 +103,18 @@ class NodeState(BaseModel):
     under_operators_budget: bool = False
     gated_units: list[str] = []  # the user's workloads that have our settings
 
+    stored_share: Share | None = None  # also of an agent that does not run
+    # These two only with `ask_agent`.
+    agent_answer: AgentAnswer | None = None
+    units: dict[str, Unit] = {}
+
+    read_as_root: bool = True
+    timed_out: list[str] = []  # programs, whose answers count as empty above
+
     def for_roles(self) -> dict[str, Any]:
         """Ansible walks a variable at each use, so the thousand packages go as one text."""
-        return self.model_dump(mode="json", exclude={"packages"}) | {"whole": self.model_dump_json()}
+        only_in_whole = {"packages", "pins", "stored_share"}
+        return self.model_dump(mode="json", exclude=only_in_whole) | {"whole": self.model_dump_json()}
 
     @classmethod
     def from_roles(cls, state: Mapping[str, Any]) -> Self:
@@ -123,13 +158,32 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
     ours = [container.id for container in containers if container.managed == "true"]
     theirs = [container for container in containers if container.id not in ours]
     processes = [each for each in raw["gpu_processes"] if not any(own in each["cgroup"] for own in ours)]
-    gpus, share = _gpus(raw["gpus"]), _share(raw["share"])
+    gpus, share = _gpus(raw["gpus"]), _parsed(Share, raw["share"])
+    listing = _package_rows(raw["packages"], raw["package_architecture"].strip())
     return NodeState(
         platform=f"{release.get('ID', 'unknown')}-{release.get('VERSION_ID', 'unknown')}",
         architecture=raw["architecture"],
         python=raw["python"],
-        packages=_packages(raw["packages"], raw["package_architecture"]),
+        # A half-installed package counts as absent, so that apt is asked again.
+        packages={
+            name: Package(version=version, held=status[0] == "h")
+            for status, name, version in listing
+            if status[1] == "i"
+        },
+        unfinished_packages=[
+            name for status, name, _ in listing if status[1] not in "inc" or status[2:3] == "R"
+        ],
+        dpkg_interrupted=raw["dpkg_interrupted"],
         apt_sources=raw["apt_sources"],
+        pins=raw["pins"],
+        reboot_required=raw["reboot_required"],
+        upgrade_journal=raw["upgrade_journal"],
+        release=raw["release"],
+        users=raw["users"],
+        groups=raw["groups"],
+        has_extras=raw["has_extras"],
+        docker_version=raw["docker_version"],
+        images=raw["images"],
         running_kernel=raw["running_kernel"],
         next_kernel=raw["next_kernel"],
         secure_boot=raw["secure_boot"],
@@ -152,13 +206,28 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         in_emergency=bool(share and share.emergency),
         under_operators_budget=bool(share and share.operator_budget_watts),
         gated_units=raw["gated_units"],
+        stored_share=share,
+        agent_answer=_parsed(AgentAnswer, raw.get("agent_answer", "")),
+        units=_units(raw.get("units", "")),
+        read_as_root=raw["is_root"],
+        timed_out=raw["timed_out"],
     )
 
 
-def _share(text: str) -> Share | None:
+def _parsed(model: type[_Model], text: str) -> _Model | None:
     with contextlib.suppress(ValidationError):
-        return Share.model_validate_json(text)
+        return model.model_validate_json(text)
     return None
+
+
+def _units(shown: str) -> dict[str, Unit]:
+    """From `systemctl show`, which leaves an empty line between units."""
+    units = (dict(re.findall(r"^(\w+)=(.*)", each, re.MULTILINE)) for each in shown.split("\n\n"))
+    return {
+        each["Id"]: Unit(state=each.get("ActiveState", "unknown"), enablement=each.get("UnitFileState", ""))
+        for each in units
+        if "Id" in each
+    }
 
 
 def _driver_version(text: str) -> str | None:
@@ -167,16 +236,13 @@ def _driver_version(text: str) -> str | None:
     return found.group() if found else None
 
 
-def _packages(listing: str, native_architecture: str) -> dict[str, Package]:
-    """From dpkg-query's lines. A half-installed package counts as absent, so that apt is asked again."""
+def _package_rows(listing: str, native_architecture: str) -> list[tuple[str, str, str]]:
+    """Status, name and version, from dpkg-query's lines."""
     rows = (line.split("\t") for line in listing.splitlines())
-    return {
-        name.removesuffix(":all").removesuffix(f":{native_architecture}"): Package(
-            version=version, held=status[0] == "h"
-        )
+    return [
+        (status, name.removesuffix(":all").removesuffix(f":{native_architecture}"), version)
         for status, name, version in rows
-        if status[1] == "i"
-    }
+    ]
 
 
 def _gpus(table: str) -> list[Gpu]:

@@ -27,7 +27,13 @@ BARE = dict.fromkeys(
     "fatal_event": None,
     "agent_runs": False,
     "gated_units": [],
+    "is_root": True,
+    "pins": {},
+    **dict.fromkeys(("dpkg_interrupted", "reboot_required", "has_extras"), False),
+    **dict.fromkeys(("upgrade_journal", "release", "docker_version")),
+    **{name: [] for name in ("users", "groups", "images", "timed_out")},
 }
+MODULE = runpy.run_path(str(Path(__file__).parents[2] / "plugins/modules/node_state.py"))
 OURS = 'aaa111\t/rackwright-model-0\ttrue\trunc [{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}] []'
 
 
@@ -60,6 +66,7 @@ def test_only_whole_packages_count_as_installed():
     parsed = state(packages="ii \twhole\t1\nhi \theld\t2\niF \tbroken\t3\nrc \tremoved\t4\n")
     assert {name: each.held for name, each in parsed.packages.items()} == {"whole": False, "held": True}
     assert parsed.missing_packages(["whole", "held=2", "held=3", "broken"]) == ["held=3", "broken"]
+    assert parsed.unfinished_packages == ["broken"]
 
 
 def test_the_state_comes_back_whole_from_the_roles():
@@ -145,7 +152,43 @@ def test_each_card_is_asked_alone_where_one_lost_card_spoils_the_whole_answer(tm
     )
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    module = runpy.run_path(str(Path(__file__).parents[2] / "plugins/modules/node_state.py"))
-    node = state(gpus=module["gpu_table"]())
+    node = state(gpus=MODULE["gpu_table"](MODULE["Programs"](60)))
     assert [gpu.uuid for gpu in node.gpus] == ["GPU-0", "GPU-2"]
     assert "GPU1: Unknown Error" in node.gpu_error
+
+
+def test_a_program_that_hangs_is_given_up_and_named():
+    programs = MODULE["Programs"](0.05)
+    assert programs.ask("sleep", "60") == (False, "")
+    assert programs.timed_out == {"sleep"}
+
+
+@pytest.mark.parametrize(
+    ("host_config", "in_use"),
+    [
+        ({"Runtime": "runc", "DeviceRequests": None, "Devices": []}, False),
+        ({"Runtime": "runc", "DeviceRequests": [{"Driver": "cdi", "DeviceIDs": ["nvidia.com/gpu=0"]}]}, True),
+    ],
+)
+def test_dockers_own_description_of_a_container_is_read_without_its_secrets(host_config, in_use):
+    config = {"Labels": None, "Env": ["TOKEN=secret"]}
+    line = MODULE["container_line"]({"Id": "b2", "Name": "/lab", "Config": config, "HostConfig": host_config})
+    assert "secret" not in line
+    assert (state(containers=line).foreign_containers, state(containers=line).gpus_in_use) == (
+        ["lab"],
+        in_use,
+    )
+
+
+def test_the_agents_answer_and_its_units_are_read():
+    answer = (
+        '{"format": 1, "limits_watts": {"0000:01:00.0": 400.0}, "granted_watts": {"0000:01:00.0": 400}}\n'
+    )
+    units = "Id=a.service\nActiveState=active\nUnitFileState=enabled\n\nActiveState=inactive\nId=b.service\n"
+    parsed = state(agent_answer=answer, units=units)
+    assert parsed.agent_answer.granted_watts == {"0000:01:00.0": 400}
+    assert {name: (each.state, each.enablement) for name, each in parsed.units.items()} == {
+        "a.service": ("active", "enabled"),
+        "b.service": ("inactive", ""),
+    }
+    assert state(agent_answer="").agent_answer is None
