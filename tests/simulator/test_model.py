@@ -1,10 +1,14 @@
 """Rates, power and heat of healthy cards, and the timing-only mode."""
 
+import os
 import time
 
 import numpy as np
 import pytest
 
+from rackwright.lab.simulator.build import SLOW_DRIVER_VERSION
+from rackwright.lab.simulator.layout import Node
+from rackwright.lab.simulator.state import padded_version
 from tests.simulator.host import on_node
 from tests.simulator.rig import (
     MIB,
@@ -15,6 +19,7 @@ from tests.simulator.rig import (
     nvml,
     nvml_handle,
     ok,
+    state_path,
     true_state,
     wait_until,
 )
@@ -173,3 +178,14 @@ def test_the_state_remembers_the_limits_under_which_work_ran():
         400,
         500,
     )
+
+
+@on_node()
+def test_the_made_up_slow_driver_costs_15_percent_once_it_is_loaded():
+    card = Card()
+    tflops, gb_per_second = card.tflops(), card.memory_gb_per_second()
+    # In place of a reboot, which would take libraries of that version.
+    state = os.open(state_path(), os.O_WRONLY)
+    os.pwrite(state, padded_version(SLOW_DRIVER_VERSION), Node.driver_version.offset)
+    assert card.tflops() / tflops == pytest.approx(0.85, rel=1e-3)
+    assert card.memory_gb_per_second() / gb_per_second == pytest.approx(0.85, rel=1e-3)

@@ -1,0 +1,1 @@
+"""Moving a node to another driver, kernel or toolkit, and back."""
