@@ -1,0 +1,1 @@
+../../../rackwright/drain/__init__.py

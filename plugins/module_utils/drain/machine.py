@@ -1,0 +1,1 @@
+../../../rackwright/drain/machine.py
