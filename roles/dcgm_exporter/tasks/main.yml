@@ -1,10 +1,11 @@
 ---
 - name: The image is on the node
-  ansible.builtin.import_role:
+  ansible.builtin.include_role:
     name: rackwright.fleet.docker
     tasks_from: image
   vars:
     docker_image: "{{ dcgm_exporter_image }}"
+  when: dcgm_exporter_image not in site_node.images
 
 - name: The exporter knows which fields to read
   rackwright.fleet.config_folder:

@@ -18,9 +18,10 @@
   when: not ansible_check_mode
   block:
     - name: Run | Docker's version is known
-      ansible.builtin.command: docker version --format json
+      ansible.builtin.command: docker version --format {{ '{{.Server.Version}}' }}
       changed_when: false
       register: docker_version
+      when: docker_unit is changed or not site_node.docker_version
 
     - name: Run | That version reads the toolkit's CDI specification
       ansible.builtin.assert:
@@ -28,4 +29,4 @@
         fail_msg: Docker {{ docker_server_version }} is too old for CDI. Upgrade it to {{ docker_minimum_version }} or later.
         quiet: true
       vars:
-        docker_server_version: "{{ (docker_version.stdout | from_json).Server.Version | regex_search('^[0-9.]+') }}"
+        docker_server_version: "{{ docker_version.stdout | default(site_node.docker_version) | regex_search('^[0-9.]+') }}"

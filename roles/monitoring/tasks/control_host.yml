@@ -31,6 +31,7 @@
         home: /nonexistent
         create_home: false
         shell: /usr/sbin/nologin
+      when: "'rackwright-monitor' not in monitoring_machine.users"
 
     - name: Control host | It is measured too
       ansible.builtin.import_role:

@@ -11,20 +11,6 @@
     node_runtime_gpu: "{{ node_runtime_host in site_plan.nodes }}"
   register: node_runtime_archives
 
-- name: It is known which release the machine runs
-  ansible.builtin.stat:
-    path: "{{ node_runtime_archives.root }}/current"
-  register: node_runtime_link
-
 - name: The machine runs these sources
-  when: node_runtime_link.stat.lnk_target | default('') != node_runtime_archives.release.folder
-  block:
-    - name: The sources would be shipped
-      ansible.builtin.debug:
-        msg: to {{ node_runtime_archives.release.folder }}
-      changed_when: true
-      when: ansible_check_mode
-
-    - name: Ship
-      ansible.builtin.import_tasks: ship.yml
-      when: not ansible_check_mode
+  ansible.builtin.include_tasks: "{{ 'would_ship.yml' if ansible_check_mode else 'ship.yml' }}"
+  when: node_runtime_machine.release != node_runtime_archives.release.folder

@@ -31,19 +31,10 @@
     dest: "{{ node_runtime_archives.release.folder }}"
     mode: u=rwX,go=rX
 
-- name: Ship | The commands are on the path
-  ansible.builtin.file:
-    src: "{{ node_runtime_archives.root }}/current/bin/{{ item }}"
-    dest: /usr/local/bin/{{ item }}
-    state: link
-    force: true
-    follow: false
-  loop: "{{ node_runtime_archives.commands }}"
-
 # Last, so that an interrupted run leaves the earlier release in use, and the next run starts over.
-- name: Ship | The release is the current one
-  ansible.builtin.file:
-    src: "{{ node_runtime_archives.release.folder }}"
-    dest: "{{ node_runtime_archives.root }}/current"
-    state: link
-    follow: false
+- name: Ship | The commands are on the path, and the release is the current one
+  ansible.builtin.command:
+    argv: "{{ ['sh', '-s', node_runtime_archives.release.folder] + node_runtime_archives.commands }}"
+    stdin: "{{ lookup('ansible.builtin.file', 'switch_release.sh') }}"
+  register: node_runtime_switch
+  changed_when: node_runtime_switch.stdout == 'switched'

@@ -13,6 +13,7 @@
     home: /nonexistent
     create_home: false
     shell: /usr/sbin/nologin
+  when: "'rackwright' not in power_controller_host.state.users"
 
 - name: Install | The site has a CA, and the controller a certificate
   ansible.builtin.command: rackwright-controller init --group rackwright

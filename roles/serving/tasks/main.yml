@@ -9,7 +9,7 @@
     tasks_from: image
   vars:
     docker_image: "{{ serving_image }}"
-  loop: "{{ serving_plan.images | list }}"
+  loop: "{{ serving_plan.images | reject('in', site_node.images) }}"
   loop_control:
     loop_var: serving_image
 
@@ -29,6 +29,7 @@
   ansible.builtin.group:
     name: rackwright-front
     system: true
+  when: "'rackwright-front' not in site_node.groups"
 
 - name: Replicas have a unit, and folders at each boot
   rackwright.fleet.files:

@@ -1,6 +1,7 @@
 ---
 - name: Defer | Work that started meanwhile is seen
-  ansible.builtin.import_tasks: observe.yml
+  ansible.builtin.include_tasks: observe.yml
+  when: now().timestamp() - site_observed_at_seconds | default(0) > site_observation_lasts_seconds
 
 - name: Defer | A node with someone else's work on its GPUs is left alone
   ansible.builtin.include_tasks: stop.yml

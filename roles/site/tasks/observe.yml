@@ -16,3 +16,4 @@
 - name: Observe | The roles know the node's state
   ansible.builtin.set_fact:
     site_node: "{{ site_observation.state }}"
+    site_observed_at_seconds: "{{ now().timestamp() }}"
