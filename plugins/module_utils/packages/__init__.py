@@ -1,0 +1,1 @@
+../../../rackwright/packages/__init__.py

@@ -1,0 +1,1 @@
+../../../rackwright/packages/apt.py

@@ -1,0 +1,1 @@
+../../../rackwright/packages/errors.py
