@@ -227,7 +227,7 @@ def stored(host_root: Path) -> dict[str, Any]:
         "share": read(Path("/var/lib/rackwright-agent/share.json")),
         "agent_runs": os.path.lexists("/run/rackwright-agent"),
         "fatal_event": read_if_there(STATE / "fatal-event.json"),
-        "upgrade_journal": read_if_there(STATE / "upgrade/journal.json"),
+        "upgrade_unfinished": os.path.lexists(STATE / "upgrade/journal.json"),
         "in_service": os.path.lexists(STATE / "in-service"),
         "qualified_as": read(STATE / "qualification/passed.json"),
         "has_extras": bool(glob.glob(f"{STATE}/extras/*.json")),  # noqa: PTH207

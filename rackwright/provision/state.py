@@ -67,7 +67,7 @@ class NodeState(BaseModel):
     apt_sources: list[str] = []
     pins: dict[str, str] = {}  # the texts of our files for apt and GRUB, by path
     reboot_required: bool = False  # as some package has asked
-    upgrade_journal: str | None = None  # its text, while upgrade.yml has not finished with the node
+    upgrade_unfinished: bool = False  # from its drain until it is back in service
 
     release: str | None = None  # where /opt/rackwright/current leads
     users: list[str] = []  # ours
@@ -177,7 +177,7 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         apt_sources=raw["apt_sources"],
         pins=raw["pins"],
         reboot_required=raw["reboot_required"],
-        upgrade_journal=raw["upgrade_journal"],
+        upgrade_unfinished=raw["upgrade_unfinished"],
         release=raw["release"],
         users=raw["users"],
         groups=raw["groups"],

@@ -29,8 +29,8 @@ BARE = dict.fromkeys(
     "gated_units": [],
     "is_root": True,
     "pins": {},
-    **dict.fromkeys(("dpkg_interrupted", "reboot_required", "has_extras"), False),
-    **dict.fromkeys(("upgrade_journal", "release", "docker_version")),
+    **dict.fromkeys(("dpkg_interrupted", "reboot_required", "has_extras", "upgrade_unfinished"), False),
+    **dict.fromkeys(("release", "docker_version")),
     **{name: [] for name in ("users", "groups", "images", "timed_out")},
 }
 MODULE = runpy.run_path(str(Path(__file__).parents[2] / "plugins/modules/node_state.py"))
