@@ -20,6 +20,7 @@
         site_stage: provision
         site_steps:
           - {role: rackwright.fleet.site, tasks: defer_if_busy}
+          - {role: rackwright.fleet.packages, tasks: repair}
           - {role: rackwright.fleet.system}
           - {role: rackwright.fleet.scratch_disk}
           - {role: rackwright.fleet.nvidia_driver}

@@ -1,13 +1,9 @@
 ---
-# Takes packages_to_hold, which are not held yet. dpkg_selections would take one task for each.
+# Takes packages_to_hold.
 - name: Hold | Upgrades leave the packages alone
-  ansible.builtin.command:
-    argv: "{{ ['apt-mark', 'hold'] + packages_to_hold }}"
-  changed_when: true
-  when: packages_to_hold | length > 0 and not ansible_check_mode
-
-- name: Hold | Packages would be held
-  ansible.builtin.debug:
-    msg: "{{ packages_to_hold | join(', ') }}"
-  changed_when: true
-  when: packages_to_hold | length > 0 and ansible_check_mode
+  rackwright.fleet.packages:
+    hold: "{{ packages_to_hold }}"
+    repair: false
+    for_upgrade: "{{ packages_for_upgrade | default(false) }}"
+    wait_seconds: "{{ packages_lock_wait_seconds }}"
+  when: packages_to_hold | length > 0

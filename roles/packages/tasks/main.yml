@@ -1,39 +1,18 @@
 ---
-- name: Packages are installed
-  vars:
-    packages_missing: "{{ packages_machine | default(site_node) | rackwright.fleet.missing_packages(packages_wanted) }}"
-  when: packages_missing | length > 0
-  block:
-    # In check mode the package lists may be empty, and the repository not added yet.
-    - name: Packages would be installed
-      ansible.builtin.debug:
-        msg: "{{ packages_missing | join(', ') }}"
-      changed_when: true
-      when: ansible_check_mode
-
-    - name: Systemd has a folder for presets
-      ansible.builtin.file:
-        path: /etc/systemd/system-preset
-        state: directory
-        mode: "0755"
-      when: packages_stay_off | default(false) and not ansible_check_mode
-
-    - name: The packages' own services stay off
-      ansible.builtin.copy:
-        content: |
-          # Written by Rackwright, which runs this program under a unit of its own. `systemctl enable` still works.
-          disable {{ item }}.service
-        dest: /etc/systemd/system-preset/50-rackwright-{{ item }}.preset
-        mode: "0644"
-      loop: "{{ packages_missing }}"
-      when: packages_stay_off | default(false) and not ansible_check_mode
-
-    - name: Installed are {{ packages_wanted | join(', ') }}
-      ansible.builtin.apt:
-        name: "{{ packages_missing }}"
-        update_cache: true
-        install_recommends: false
-        allow_downgrade: true
-        allow_change_held_packages: true
-        lock_timeout: 600
-      when: not ansible_check_mode
+- name: Installed are {{ packages_wanted | join(', ') }}
+  rackwright.fleet.packages:
+    install: "{{ packages_wanted }}"
+    remove: "{{ packages_unwanted | default([]) }}"
+    hold: "{{ packages_held | default([]) }}"
+    stay_off: "{{ packages_stay_off | default(false) }}"
+    units_off: "{{ packages_units_off | default([]) }}"
+    only_add: "{{ packages_only_add | default(false) }}"
+    # A bundle is a partial archive, in which apt may see no other way out than to remove something.
+    may_remove: "{{ not bundle_dir | default('', true) }}"
+    repair: "{{ packages_repair | default(true) }}"
+    for_upgrade: "{{ packages_for_upgrade | default(false) }}"
+    wait_seconds: "{{ packages_lock_wait_seconds }}"
+    spare: "{{ packages_spare }}"
+  when: >-
+    packages_unwanted | default([]) | length > 0 or packages_held | default([]) | length > 0
+    or packages_state | rackwright.fleet.missing_packages(packages_wanted) | length > 0

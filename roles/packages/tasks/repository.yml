@@ -1,7 +1,9 @@
 ---
 # A second entry for the same address, with another key, would break all of apt.
 - name: Repository | It is added unless apt has it
-  when: packages_repository.url.split()[0].rstrip('/') not in (packages_machine | default(site_node)).apt_sources
+  when:
+    - not bundle_dir | default('', true)
+    - packages_repository.url.split()[0].rstrip('/') not in packages_state.apt_sources
   block:
     - name: Repository | The signing key is stored for {{ packages_repository.name }}
       ansible.builtin.get_url:

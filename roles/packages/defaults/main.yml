@@ -1,0 +1,2 @@
+---
+packages_lock_wait_seconds: 600
