@@ -229,6 +229,7 @@ def stored(host_root: Path) -> dict[str, Any]:
         "fatal_event": read_if_there(STATE / "fatal-event.json"),
         "upgrade_unfinished": os.path.lexists(STATE / "upgrade/journal.json"),
         "in_service": os.path.lexists(STATE / "in-service"),
+        "drained_for": read(STATE / "drained").strip() or None,
         "qualified_as": read(STATE / "qualification/passed.json"),
         "has_extras": bool(glob.glob(f"{STATE}/extras/*.json")),  # noqa: PTH207
         "gated_units": sorted(

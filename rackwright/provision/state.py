@@ -93,6 +93,7 @@ class NodeState(BaseModel):
     gpus_in_use: bool = False  # by such a process, or by a container that was given GPUs
     runs_ansible: bool = False
     in_service: bool = False
+    drained_for: str | None = None  # why, until the drain is undone
     fatal_event: FatalEvent | None = None  # which only a pass clears
     qualified_as: dict[str, Any] | None = None
 
@@ -199,6 +200,7 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         gpus_in_use=bool(processes) or any(re.search("nvidia|gpu", each.devices) for each in theirs),
         runs_ansible=raw["boot_id"] == ansibles_boot_id,
         in_service=raw["in_service"],
+        drained_for=raw["drained_for"],
         fatal_event=parse_fatal_event(raw["fatal_event"]),
         qualified_as=_json_object(raw["qualified_as"]),
         share_watts=list(share.limits_watts) if share and raw["agent_runs"] else None,

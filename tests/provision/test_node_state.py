@@ -30,7 +30,7 @@ BARE = dict.fromkeys(
     "is_root": True,
     "pins": {},
     **dict.fromkeys(("dpkg_interrupted", "reboot_required", "has_extras", "upgrade_unfinished"), False),
-    **dict.fromkeys(("release", "docker_version")),
+    **dict.fromkeys(("release", "drained_for", "docker_version")),
     **{name: [] for name in ("users", "groups", "images", "timed_out")},
 }
 MODULE = runpy.run_path(str(Path(__file__).parents[2] / "plugins/modules/node_state.py"))
