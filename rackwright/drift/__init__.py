@@ -1,0 +1,1 @@
+"""How the nodes differ from the inventory."""

@@ -1,0 +1,56 @@
+"""Reads the inventory and its nodes, and compares them."""
+
+from collections.abc import Sequence
+
+from ansible import constants
+
+from rackwright.drift import cards, software
+from rackwright.drift.expected import RoleVariables
+from rackwright.drift.findings import Difference, Finding, NodeDrift, Unread
+from rackwright.drift.survey import limited_nodes, state_task, survey
+from rackwright.provision.state import NodeState
+from rackwright.site.constraints import gpus_of
+from rackwright.site.inventory import read_inventory, site_from_variables
+from rackwright.site.model import Node
+from rackwright.site.shares import safe_shares
+
+
+def fleet_drift(
+    sources: Sequence[str], limit: str | None, login_options: Sequence[str], timeout_seconds: int
+) -> dict[str, NodeDrift]:
+    inventory = read_inventory(sources)
+    site = site_from_variables(inventory.groups, inventory.hostvars)
+    shares, roles = safe_shares(site), RoleVariables(inventory)
+    answers = survey(
+        sources or constants.DEFAULT_HOST_LIST,
+        limited_nodes(inventory, limit),
+        [state_task(timeout_seconds, ask_agent=True)],
+        login_options,
+        timeout_seconds,
+    )
+    nodes = {}
+    for name, answer in answers.items():
+        if answer.problem:
+            findings: list[Finding] = [Unread("node", answer.problem)]
+        else:
+            node = site.nodes[name]
+            findings = compare(name, answer.state, node, shares.of(gpus_of(name, node)), roles)
+        nodes[name] = NodeDrift.of(findings)
+    return nodes
+
+
+def compare(
+    name: str, state: NodeState, node: Node, safe_watts: Sequence[int], roles: RoleVariables
+) -> list[Finding]:
+    if not state.read_as_root:
+        return [Unread("node", "It was read without root. Take `ansible_become: false` from its variables.")]
+    # A hung nvidia-smi spoils only what is said of the cards.
+    if slow := [program for program in state.timed_out if program != "nvidia-smi"]:
+        return [Unread("node", f"No answer in time from {', '.join(slow)}. Give it longer with --timeout.")]
+    if (system := f"{state.platform} on {state.architecture}") not in roles.systems:
+        cure = "Install a supported system, with playbooks/install_os.yml or by hand."
+        return [Difference("system", " or ".join(roles.systems), system, cure)]
+    return [
+        *software.compare(name, state, roles.software(name, state)),
+        *cards.compare(name, state, node, safe_watts),
+    ]

@@ -1,0 +1,146 @@
+"""Reads many nodes at once through Ansible, so that it logs in exactly as the playbooks do."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ansible import constants
+from ansible.errors import AnsibleError
+from ansible.inventory.manager import InventoryManager, split_host_pattern
+from ansible.parsing.dataloader import DataLoader
+
+from rackwright.collection import collection_root, collections_path
+from rackwright.errors import InputError, UnavailableError
+from rackwright.provision.state import NodeState
+from rackwright.site.inventory import Inventory
+from rackwright.site.variables import NODES_GROUP
+from rackwright.words import listing
+
+MAX_AT_ONCE = 100
+HOST_ROOT = "{{ site_host_root | default(omit) }}"
+_GROUP = "rackwright_surveyed"
+# A card that hangs is asked twice, and the login takes its time too.
+_PROGRAMS_SHARE_OF_TIMEOUT = 1 / 3
+_CURE_BY_SIGN = {
+    "host key": "Log in to it once with ssh, and check its host key there.",
+    "permission denied": "Check your key and the user: ansible_user in the inventory, or --user.",
+    "sudo": "Add -K if sudo asks for a password, and check that this user may use it.",
+    "interpreter": "Install python3 on it, or set ansible_python_interpreter.",
+    "timed out after": "Check its power and network, or give it longer with --timeout.",
+}
+
+Task = Mapping[str, Any]
+
+
+@dataclass
+class Answer:
+    results: dict[str, Any] = field(default_factory=dict)  # of all its tasks together
+    problem: str | None = "Ansible gave no answer for it. Try `ansible NODE -m ping`."
+
+    @property
+    def state(self) -> NodeState:
+        return NodeState.from_roles(self.results["state"])
+
+
+def state_task(timeout_seconds: int, ask_agent: bool) -> Task:
+    programs_seconds = timeout_seconds * _PROGRAMS_SHARE_OF_TIMEOUT
+    arguments = {"host_root": HOST_ROOT, "timeout_seconds": programs_seconds, "ask_agent": ask_agent}
+    return {"rackwright.fleet.node_state": arguments}
+
+
+def limited_nodes(inventory: Inventory, limit: str | None) -> list[str]:
+    """By Ansible's own rules, except that a pattern which matches nothing is an error."""
+    manager = InventoryManager(DataLoader(), parse=False)
+    for group, hosts in inventory.groups.items():
+        manager.add_group(group)
+        for host in hosts:
+            manager.add_host(host, group)
+    nodes = [str(name) for name in inventory.groups[NODES_GROUP]]
+    if limit is None:
+        return nodes
+    try:
+        for pattern in (each.lstrip("!&") for each in split_host_pattern(limit)):
+            if not pattern or not (pattern.startswith("@") or manager.get_hosts(pattern)):
+                raise InputError(f"--limit: {pattern!r} matches no host. Nodes: {listing(nodes)}.")
+        manager.subset(limit)
+        chosen = {host.name for host in manager.get_hosts("all")}
+    except (AnsibleError, IndexError) as error:
+        raise InputError(f"--limit: {str(error).rstrip('.')}. Write it as for ansible-playbook.") from None
+    if not (limit.strip(" ,") and chosen.intersection(nodes)):
+        raise InputError(f"--limit: {limit!r} leaves no GPU node. Nodes: {listing(nodes)}.")
+    return [name for name in nodes if name in chosen]
+
+
+def survey(
+    sources: Sequence[str],
+    names: Sequence[str],
+    tasks: Sequence[Task],
+    login_options: Sequence[str],
+    timeout_seconds: int,
+) -> dict[str, Answer]:
+    """Every name gets an answer. The timeout is for each task on each node."""
+    play = {
+        "hosts": _GROUP,
+        "gather_facts": False,
+        "become": True,
+        "check_mode": True,
+        "strategy": "free",
+        "timeout": timeout_seconds,
+        "tasks": tasks,
+    }
+    with tempfile.TemporaryDirectory(prefix="rackwright-") as name:
+        hosts, playbook, answers = (Path(name, file) for file in ("hosts.json", "play.json", "answers"))
+        hosts.write_text(json.dumps({_GROUP: {"hosts": dict.fromkeys(names)}}))
+        playbook.write_text(json.dumps([play]))
+        inventories = [f"--inventory={source}" for source in (*sources, hosts)]
+        forks = f"--forks={min(len(names), MAX_AT_ONCE)}"
+        # -P: a site's folder must not shadow Python's modules.
+        command = [sys.executable, "-P", "-m", "ansible.cli.playbook", *inventories, forks, *login_options]
+        run = subprocess.run(
+            [*command, playbook], env=_environment(answers), capture_output=True, text=True, errors="replace"
+        )
+        if not answers.exists():
+            said = " ".join(run.stderr.split()) or f"exit code {run.returncode}"
+            raise UnavailableError(
+                f"Ansible read no node: {said}\nCheck that `ansible all -m ping` works here."
+            )
+        return parse_answers(names, answers.read_text())
+
+
+def _environment(answers: Path) -> dict[str, str]:
+    ours = {
+        "RACKWRIGHT_ANSWERS": str(answers),
+        "ANSIBLE_STDOUT_CALLBACK": "rackwright.fleet.answers",
+        "ANSIBLE_COLLECTIONS_PATH": os.pathsep.join([str(collections_path()), *constants.COLLECTIONS_PATHS]),
+        "ANSIBLE_NOCOLOR": "1",
+        "ANSIBLE_RUN_TAGS": "all",
+    }
+    if not constants.CONFIG_FILE:  # without its pipelining, Ansible would write files on the node
+        ours["ANSIBLE_CONFIG"] = str(collection_root() / "ansible.cfg")
+    return {**os.environ, **ours}
+
+
+def parse_answers(names: Sequence[str], lines: str) -> dict[str, Answer]:
+    """A node's last result decides whether it was read, so a rescue makes up for a failure."""
+    answers = {name: Answer() for name in names}
+    for line in map(json.loads, lines.splitlines()):
+        answer = answers[line["host"]]
+        if line["status"] == "ok":
+            answer.results |= line["result"]
+            answer.problem = None
+        else:
+            answer.problem = _problem(line["result"])
+    return answers
+
+
+def _problem(result: Mapping[str, Any]) -> str:
+    said = " ".join(f"{result.get('msg', '')} {result.get('module_stderr', '')}".split())
+    said = said.removeprefix("Task failed: ").rstrip(".")
+    cures = (cure for sign, cure in _CURE_BY_SIGN.items() if sign in said.lower())
+    return f"{said[-500:]}. {next(cures, 'Check its power, its network and your SSH login.')}"
