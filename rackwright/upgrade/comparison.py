@@ -76,6 +76,11 @@ def compare(before: Report, after: Report, tolerance: float = DEFAULT_TOLERANCE)
     return Comparison("same", f"It is as fast as before: {', '.join(map(str, changes))}.{gaps}")
 
 
+def can_be_compared(report: Report) -> bool:
+    """Whether a later run at the same limits and sizes would have anything to be held to."""
+    return bool(_change(GEMM_METRICS, [(card, card) for card in _cards(report).values()]).shares)
+
+
 def _cards(report: Report) -> dict[str, _Card]:
     return {
         card.uuid: _Card(card, {metric: rate.limit_watts for metric, rate in gpu.rates.items()})

@@ -5,7 +5,7 @@ import pytest
 from qual.measurements import Process
 from qual.verdicts import judge
 from rackwright.errors import InputError
-from rackwright.upgrade.comparison import compare
+from rackwright.upgrade.comparison import can_be_compared, compare
 from tests.qual.records import gpu
 from tests.upgrade.drawn_reports import measured, share_called_slower
 
@@ -111,6 +111,13 @@ def test_another_limit_neither_causes_nor_hides_a_loss(before_watts, after_watts
     result = compared(*four(watts=after_watts, tflops=140), before=four(watts=before_watts))
     assert result.verdict == "unmeasured"
     assert f"GPU 0 ran at {before_watts} W before, and at {after_watts} W after" in result.text
+
+
+def test_a_report_without_gemm_rates_is_no_baseline():
+    seen = measured()
+    assert can_be_compared(judge(seen))
+    each_card(lambda card: card.loads.clear())(seen)
+    assert not can_be_compared(judge(seen))
 
 
 @pytest.mark.parametrize("tolerance", [0, -0.1, 7, float("nan")])
