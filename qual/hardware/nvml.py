@@ -194,6 +194,10 @@ class Gpu:
     def vbios_version(self) -> str:
         return str(self._read("VBIOS version", pynvml.nvmlDeviceGetVbiosVersion))
 
+    def serial(self) -> str:
+        """As on the board's label. GeForce cards do not tell it."""
+        return str(self._read("serial number", pynvml.nvmlDeviceGetSerial))
+
     def memory_bytes(self) -> tuple[int, int]:
         """Used and total. What the driver reserves for itself is not counted as used."""
         memory = self._read("memory use", pynvml.nvmlDeviceGetMemoryInfo, pynvml.nvmlMemory_v2)

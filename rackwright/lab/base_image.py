@@ -14,7 +14,7 @@ _BOOTSTRAP = ("systemd", "systemd-sysv", "dbus", "openssh-server", "python3", "p
 _INSTALLED = ("ca-certificates", "curl", "fio", "iproute2", "procps", "stress-ng")
 _OFFERED = (
     *("docker.io", "docker-cli", "iperf3", "systemd-timesyncd", "unattended-upgrades"),
-    *("nginx", "libnginx-mod-http-js"),
+    *("dpkg-repack", "nginx", "libnginx-mod-http-js"),
     *("prometheus", "promtool", "prometheus-alertmanager", "prometheus-node-exporter"),
 )
 # Of the offered packages. Undoing Debian's xz would be most of the cost of installing Docker on each node.

@@ -96,6 +96,7 @@ def _settings(mirror: Path, loopback_ports: Mapping[int, int]) -> dict[str, Any]
         "node_runtime_wheel_folder": str(mirror / "wheels"),
         "qualify_scratch": "/var/tmp",
         "qualify_environment": dict(SMALL_SIZES),
+        "ship_soak_hours": 0.002,
         "power_controller_port": layout.CONTROLLER_PORT,
         "power_controller_operator_url": f"https://127.0.0.1:{loopback_ports[layout.CONTROLLER_PORT]}",
         "gateway_port": layout.GATEWAY_PORT,

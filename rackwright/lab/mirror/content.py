@@ -47,6 +47,7 @@ def _repositories() -> dict[str, list[apt.Package]]:
             packages.smartmontools(),
             *packages.kernel(packages.SHIPPED_KERNEL, "", packages.HWE),
             *packages.kernel(packages.UPDATED_KERNEL, ""),
+            *packages.kernel(packages.UNLISTED_KERNEL),
             *packages.kernel(packages.HWE_KERNEL, packages.HWE),
             *(package for driver in drivers for package in packages.ubuntu_driver(driver)),
             packages.ubuntu_transition(),

@@ -139,6 +139,14 @@ nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t device, char *version, unsig
     return copy_text(version, length, gpu.card.vbios);
 }
 
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t device, char *serial, unsigned int length) {
+    QUERY(device, serial);
+    if (strstr(gpu.card.name, "GeForce")) return NVML_ERROR_NOT_SUPPORTED;
+    char text[NVML_DEVICE_SERIAL_BUFFER_SIZE];
+    snprintf(text, sizeof text, "SIMULATED-%.8s", gpu.card.uuid + strlen("GPU-"));
+    return copy_text(serial, length, text);
+}
+
 nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t device, nvmlPciInfo_t *pci) {
     QUERY(device, pci);
     *pci = (nvmlPciInfo_t){

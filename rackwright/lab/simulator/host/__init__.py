@@ -12,6 +12,6 @@ def write_host(node: SimulatedNode, root: Path, *, seed: str, driver_version: st
     board.write_board(node, root, seed)
     pci.write_devices(node, root, driver_loaded=driver_version is not None)
     disks.write_disks(node.host, root)
-    network.write_interfaces(node.host, root)
+    network.write_interfaces(node.host, root, seed)
     if node.host.kernel_log:
         kernel_log.write_boot_log(node, root, seed, driver_version)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from rackwright.lab.simulator import identity
 from rackwright.lab.simulator.host import pci
 from rackwright.lab.simulator.host.files import link, write_values
 from rackwright.lab.simulator.node import SimulatedHost
@@ -9,7 +10,7 @@ from rackwright.lab.simulator.node import SimulatedHost
 _ETHERNET, _LOOPBACK = 1, 772
 
 
-def write_interfaces(host: SimulatedHost, root: Path) -> None:
+def write_interfaces(host: SimulatedHost, root: Path, seed: str) -> None:
     virtual = root / "sys/devices/virtual/net"
     _write_interface(root, virtual / "lo", {"type": _LOOPBACK, "operstate": "unknown"})
     # A bridge with a container on it claims 10 Gb/s.
@@ -19,7 +20,8 @@ def write_interfaces(host: SimulatedHost, root: Path) -> None:
         state = (
             {"operstate": "up", "speed": round(gbps * 1000)} if gbps else {"operstate": "down", "speed": -1}
         )
-        _write_interface(root, folder, {"type": _ETHERNET, "carrier": int(gbps > 0), **state})
+        mac = f"02:{identity.fingerprint(seed, folder.name)[:5].hex(':')}"
+        _write_interface(root, folder, {"type": _ETHERNET, "address": mac, "carrier": int(gbps > 0), **state})
         link(folder / "device", device.folder(root))
 
 
