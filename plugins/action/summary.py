@@ -15,9 +15,12 @@ from rackwright.serving.replicas.records import Shown
 
 class ActionModule(Action):
     def act(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        hosts = {name: variables["hostvars"][name] for name in arguments["nodes"]}
+        retired = [name for name in arguments["nodes"] if name in variables["site_plan"]["retired"]]
+        hosts = {name: variables["hostvars"][name] for name in arguments["nodes"] if name not in retired}
         outcomes = [_outcome(name, known, name in arguments["connected"]) for name, known in hosts.items()]
         text = summary_text(outcomes, self._task.check_mode)
+        if retired:
+            text += f"\nRetired, and so left out: {', '.join(retired)}. See playbooks/reinstate.yml."
         reports, changed = Path(arguments["reports_dir"]), False
         if not self._task.check_mode and any(reports.glob("*/report.json")):
             changed = write_fleet_page(reports)

@@ -3,7 +3,6 @@
 The node is asked in short calls, so once a run is interrupted nothing is left there that would kill later.
 """
 
-import re
 import time
 from collections.abc import Callable, Collection
 from typing import Annotated, Protocol
@@ -14,20 +13,16 @@ from rackwright.drain.steps import Answer
 from rackwright.drain.work import listed
 from rackwright.errors import InputError
 from rackwright.power.messages import first_complaint
+from rackwright.words import names_in
 
 CALL_SECONDS = 15
 _WEEK_SECONDS = 7 * 86400
 
 
-def node_names(given: object) -> object:
-    """`-e NAME=a,b` gives text, and an inventory a list."""
-    return re.findall(r"[^\s,]+", given) if isinstance(given, str) else given or []
-
-
 class Settings(BaseModel):
     drain_reason: str = Field(min_length=1, max_length=200)
     drain_wait_seconds: int = Field(ge=0, le=_WEEK_SECONDS)
-    drain_kill: Annotated[list[str], BeforeValidator(node_names)]
+    drain_kill: Annotated[list[str], BeforeValidator(lambda given: names_in("drain_kill", given))]
     drain_kill_grace_seconds: int = Field(ge=0, le=3600)
     drain_ready_seconds: int = Field(ge=0, le=_WEEK_SECONDS)
 

@@ -53,8 +53,8 @@ class DrainFiles:
             return None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise DrainError(
-                f"{self._record} is damaged, so it is not known what ran before the drain. Delete it, and run "
-                "again. Afterwards site.yml starts the models; start your own workloads by hand."
+                f"{self._record} is damaged, so it is not known what ran before the drain. Delete it, and "
+                "run again. Afterwards site.yml starts the models; start your own workloads by hand."
             ) from None
 
     def save(self, record: Record) -> bool:

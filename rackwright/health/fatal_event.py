@@ -66,6 +66,10 @@ class ServiceFiles:
     def in_service(self) -> bool:
         return self._marker_path.exists()
 
+    @property
+    def is_drained(self) -> bool:
+        return self._marker_path.with_name("drained").exists()
+
     def leave_service(self) -> None:
         remove_durably(self._marker_path)
 

@@ -33,6 +33,7 @@ HELP = {
     "gpu_limit_repairs_total": "Times that its limit was found changed, and put back.",
     "driver_info": "The driver's versions. One that is not there is empty.",
     "node_in_service": "1 while workloads may start.",
+    "node_drained": "1 while it is drained, as for an upgrade.",
     "node_fatal_event": "1 from a fatal GPU event until the node has qualified again.",
     "node_kernel_log_readable": "1 while Xids can be seen.",
     "disk_healthy": "1 while the disk passes its own health check.",
@@ -115,6 +116,7 @@ class Exposition:
 
     def _node(self, snapshot: Snapshot) -> Iterator[_Sample]:
         yield "node_in_service", {}, snapshot.in_service
+        yield "node_drained", {}, snapshot.is_drained
         yield "node_fatal_event", {}, snapshot.event is not None
         yield "node_kernel_log_readable", {}, snapshot.log_is_readable
         if driver := self._host.driver:

@@ -38,6 +38,7 @@ class Snapshot:
     disabled_gpus: tuple[int, ...]
     event: FatalEvent | None
     in_service: bool
+    is_drained: bool
     log_is_readable: bool
 
 
@@ -81,6 +82,7 @@ class Watch:
             disabled_gpus=disabled,
             event=event,
             in_service=self._service.files.in_service,
+            is_drained=self._service.files.is_drained,
             log_is_readable=self._log.is_readable,
         )
 

@@ -114,6 +114,8 @@ class Site(Settings):
     circuits: dict[Name, Circuit] = Field(default={}, max_length=MAX_CIRCUITS)
     groups: dict[Name, Group] = Field(default={})
     nodes: dict[str, Node] = Field(default={}, max_length=MAX_NODES)
+    # Those whose lines are still in the inventory. The controller hears nothing of them.
+    retired: tuple[str, ...] = Field(default=(), exclude=True)
 
     def path_to_source(self, circuit: str | None) -> list[str]:
         """The circuit and its ancestors, nearest first. It stops at an unknown name or a cycle."""

@@ -49,6 +49,7 @@ def summarize(site: Site) -> dict[str, Any]:
             }
             for name, node in site.nodes.items()
         },
+        "retired": list(site.retired),
         "circuits": {
             name: {"parent": circuit.parent, **loads["circuit", name]}
             for name, circuit in site.circuits.items()
@@ -75,7 +76,8 @@ def draw(site: Site, notes: Mapping[str, Sequence[str]] | None = None) -> str:
         ["At the wall, with every GPU at its safe share:", *columns(loads, right={2, 3, 4})]
         if loads
         else ["No wiring and no budget are declared, so only the supplies bound the GPUs."],
-        ["Safe share of each GPU:", *columns(nodes, right={1})],
+        ["Safe share of each GPU:", *columns(nodes, right={1})] if nodes else [],
+        [f"Retired, and so left out: {listing(site.retired)}."] if site.retired else [],
         list(_model_lines(site)),
         *(_group_lines(name, group, (notes or {}).get(name, ())) for name, group in site.groups.items()),
         [f"Warning: {warning}" for warning in summary["warnings"]],

@@ -1,6 +1,6 @@
 """From Ansible's groups and host variables to a `Site`."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Annotated, Any
 
@@ -15,6 +15,7 @@ from rackwright.site.explain import explain
 from rackwright.site.model import MAX_CIRCUITS, MAX_NODES, Circuit, Group, Name, Node, Site
 from rackwright.site.places import HostVariables, ansible_refusal, place_of, refusal
 from rackwright.site.problems import Problem, find_problems
+from rackwright.site.retired import retired_among
 from rackwright.site.served import Model, ModelName, default_models, replicas_of, teams_of
 from rackwright.site.spelling import intended_variable, role_variables
 from rackwright.words import listing
@@ -56,7 +57,10 @@ class ControllerVariables(Settings):
     power_controller_operator_url: Name | None = None
 
 
-def site_from_variables(groups: Mapping[str, Sequence[str]], hostvars: HostVariables) -> Site:
+def site_from_variables(
+    groups: Mapping[str, Sequence[str]], hostvars: HostVariables, returning: Collection[str] = ()
+) -> Site:
+    """Nodes in `returning` count though they are retired."""
     names, control = _hosts(groups, hostvars)
     # Looking a host up makes Ansible merge all its variables, so do it once.
     hosts = {name: hostvars[name] for name in [*names, *filter(None, [control])]}
@@ -77,13 +81,15 @@ def site_from_variables(groups: Mapping[str, Sequence[str]], hostvars: HostVaria
     refuse_any(address_problems(hosts, names, control, controller.power_controller_address))
 
     profiles = builtin_profiles() | shared.node_profiles
-    built = {name: _node(hosts, name, profiles) for name in names}
+    retired = [name for name in retired_among({name: hosts[name] for name in names}) if name not in returning]
+    built = {name: _node(hosts, name, profiles) for name in names if name not in retired}
     refuse_any(problem for each in built.values() if isinstance(each, list) for problem in each)
     site = Site(
         control=control,
         circuits=shared.power_circuits,
         groups=shared.power_groups,
         nodes={name: node for name, node in built.items() if isinstance(node, Node)},
+        retired=tuple(retired),
     )
     refuse_any(find_problems(site))
     return site

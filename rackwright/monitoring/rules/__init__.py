@@ -8,6 +8,8 @@ from typing import Any
 import yaml
 
 _IN_MAINTENANCE = 'unless on (node) node:state{state="maintenance"}'
+# Some rules look back for hours, and would go on about a node that is retired.
+_IS_WATCHED = 'and on (node) up{job="node"}'
 # While the agent is away its last word holds, but never against a card that has taken the number since.
 _DISABLED = """\
 unless on (node, gpu) (
@@ -18,8 +20,8 @@ _GPU = "{{ $labels.node }} GPU {{ $labels.gpu }}{{ with $labels.bus_id }} ({{ . 
 
 # For each file, how its summaries begin, and what its alerts never fire for.
 _SUBJECTS: dict[str, tuple[str, list[str]]] = {
-    "gpu": (_GPU, [_DISABLED, _IN_MAINTENANCE]),
-    "node": ("{{ $labels.node }} ", [_IN_MAINTENANCE]),
+    "gpu": (_GPU, [_DISABLED, _IN_MAINTENANCE, _IS_WATCHED]),
+    "node": ("{{ $labels.node }} ", [_IN_MAINTENANCE, _IS_WATCHED]),
     "power": ("", []),
     "serving": ("", []),
     "stack": ("", []),

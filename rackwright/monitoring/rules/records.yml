@@ -1,9 +1,14 @@
 # Series that the alerts share. Prometheus works them out in this order, before the alerts.
 
+# The agent's last word holds through a reboot, but not for a node that never comes back.
+node:drained: |
+  max by (node) (last_over_time(rackwright_node_drained[30m])) == 1 and on (node) up{job="agent"}
+
 # What the controller knows of a node. It is kept while the controller is down, so that maintenance holds.
 node:state: |
   max by (node, state) (
     label_replace(rackwright_node_maintenance == 1, "state", "maintenance", "", "")
+    or label_replace(node:drained, "state", "maintenance", "", "")
     or label_replace(rackwright_node_stopped == 1, "state", "stopped", "", "")
     or label_replace(rackwright_node_power_off_needed == 1, "state", "stopped", "", "")
     or label_replace(rackwright_node_enrolled == bool 0, "state", "not_enrolled", "", "") == 1

@@ -33,6 +33,14 @@ ModelDown:
   summary: No replica of model {{ $labels.model }} answers, so its requests fail.
   action: Look at the alerts of its nodes, and there at `journalctl -u 'rackwright-model@*'`.
 
+# A drain silences the node's other alerts, so one that is forgotten must not stay silent.
+NodeLeftDrained:
+  severity: warning
+  when: node:drained unless on (node) rackwright_node_maintenance == 1
+  for: 4h
+  summary: "{{ $labels.node }} has been drained for over 4 hours, and serves nothing."
+  action: If its upgrade or retirement was interrupted, run that again. Otherwise run playbooks/undrain.yml.
+
 GatewayDown:
   severity: critical
   when: max(up{job="gateway"}) == 0

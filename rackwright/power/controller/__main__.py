@@ -9,6 +9,7 @@ from typing import Any
 
 from rackwright.errors import InputError, UnavailableError
 from rackwright.power.client import AdminConnection
+from rackwright.power.controller.retired import Retired
 from rackwright.power.service import CommandLine, print_json, seconds
 from rackwright.power.tls import Identity, server_name
 
@@ -89,7 +90,10 @@ def serve(arguments: Namespace) -> None:
 
 def load_site(arguments: Namespace) -> None:
     """Take the site, as JSON on standard input, and say which limits change."""
-    _relay(arguments, "/site?dry-run" if arguments.dry_run else "/site", sys.stdin.buffer.read())
+    site = sys.stdin.buffer.read()
+    with suppress(ValueError, RecursionError, KeyError, TypeError):  # the controller says what is wrong
+        Retired(arguments.config_dir).refuse_any(json.loads(site)["nodes"])
+    _relay(arguments, "/site?dry-run" if arguments.dry_run else "/site", site)
 
 
 def clearance(arguments: Namespace) -> None:
@@ -119,6 +123,22 @@ def forget(arguments: Namespace) -> None:
     if answer["departed"]:
         _revoke(arguments, Identity("node", arguments.node))
     print_json(answer)
+
+
+def retire(arguments: Namespace) -> None:
+    """Revoke a node, and refuse its name from now on. playbooks/retire.yml does this."""
+    changes = [
+        Retired(arguments.config_dir).add(arguments.node),
+        _revoke(arguments, Identity("node", arguments.node)),
+    ]
+    if arguments.powered_off:
+        changes.append(_ask(arguments, "/release", _about(arguments))["changed"])
+    print_json({"changed": any(changes)})
+
+
+def reinstate(arguments: Namespace) -> None:
+    """Accept a retired node's name again. Its old keys stay revoked. playbooks/reinstate.yml does this."""
+    print_json({"changed": Retired(arguments.config_dir).remove(arguments.node)})
 
 
 def members(arguments: Namespace) -> None:
@@ -246,6 +266,10 @@ def main() -> None:
     command.add_argument("node")
     command.add_argument("--reason", required=True, help="shown by `rackwright status`")
     commands.add("forget node01", forget).add_argument("node")
+    command = commands.add("retire node01 --powered-off", retire)
+    command.add_argument("node", type=_name)
+    command.add_argument("--powered-off", action="store_true", help="it is off, so give its watts away")
+    commands.add("reinstate node01", reinstate).add_argument("node", type=_name)
     commands.add("members", members)
     commands.run()
 

@@ -29,6 +29,7 @@ from rackwright.power.certificates import (
     to_pem,
 )
 from rackwright.power.controller.certified import Certified
+from rackwright.power.controller.retired import Retired
 from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import CONTROLLER_NAME, FRONT_NAME, Credentials, Identity
 
@@ -148,6 +149,8 @@ def sign(folder: Path, request_pem: bytes, identity: Identity) -> str:
             "standard input: not a signing request for an elliptic-curve key. "
             "Pass the `csr` that `rackwright-agent csr` prints."
         )
+    if identity.role == "node":
+        Retired(folder).refuse_any([identity.name])
     cure = "Delete the key where it is kept, and ask again with a new one."
     if key_id(public_key) in certified.revoked_keys():
         raise InputError(f"{identity.name}: the key of this request is revoked. {cure}")

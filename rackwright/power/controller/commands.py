@@ -19,7 +19,7 @@ _Value = TypeVar("_Value")
 
 
 def check_site(site: Site) -> None:
-    if not site.nodes:
+    if not (site.nodes or site.control):  # one whose last node is retired still names its control host
         raise InputError("the site has no nodes. Pass the one that site.yml builds from the inventory.")
     if problems := find_problems(site):
         raise InputError("\n".join(f"{each.node or 'the site'}: {each.message}" for each in problems))
@@ -64,6 +64,17 @@ def forget(controller: Controller, name: str) -> bool:
     controller.drop_reports(name)
     fleet = decisions.forget(controller.fleet, name)
     return controller.change(fleet, "An operator confirmed that it is off.", name)
+
+
+def release(controller: Controller, name: str) -> bool:
+    """A retired node is off. It leaves the inventory and the books in one change."""
+    fleet = controller.fleet
+    if controller.fresh_report(name):
+        raise RackwrightError(f"{name}: its agent is still reporting. Power the node off first.")
+    controller.drop_reports(name)
+    if name not in fleet.layout.gpus:
+        return False
+    return controller.change(decisions.release(fleet, name), "Retired and off, so its watts are free.", name)
 
 
 def set_budget(controller: Controller, group: str, budget_watts: float | None) -> bool:

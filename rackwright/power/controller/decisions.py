@@ -82,6 +82,11 @@ def forget(fleet: Fleet, name: str) -> Fleet:
     )
 
 
+def release(fleet: Fleet, name: str) -> Fleet:
+    site = fleet.layout.site
+    return forget(load_site(fleet, site.model_copy(update={"nodes": _without(site.nodes, name)})), name)
+
+
 def allow_leases(fleet: Fleet, watts: int) -> Fleet:
     return replace(fleet, highest_lease_watts=watts) if watts > fleet.highest_lease_watts else fleet
 

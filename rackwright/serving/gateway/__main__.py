@@ -50,7 +50,7 @@ def main() -> None:
     for command in (running, commands.add("reload --user rackwright-gateway", reload)):
         command.add_argument("--user", help="the account of nginx's workers")
     checking = commands.add("check node01 node02", check)
-    checking.add_argument("nodes", nargs="+", metavar="NODE", help="its name in the inventory")
+    checking.add_argument("nodes", nargs="*", metavar="NODE", help="its name in the inventory")
     checking.set_defaults(user=None)
     commands.run()
 

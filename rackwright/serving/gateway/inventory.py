@@ -23,7 +23,7 @@ def refuse_disagreement(
 ) -> None:
     """Any node's turn may set the gateway up, and one with another list of clients would revoke keys."""
     hosts = {name: hostvars[name] for name in [*nodes, control]}
-    for variable in GatewaySettings.model_fields:
+    for variable in GatewaySettings.model_fields if nodes else ():
         first = read_variable(hosts, nodes[0], variable)
         for host in hosts:
             own = read_variable(hosts, host, variable)

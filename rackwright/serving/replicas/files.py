@@ -46,6 +46,11 @@ class NodeFiles:
         return (self.root / "var/lib/rackwright/in-service").exists()
 
     @property
+    def drained_for(self) -> str:
+        """Empty unless the node is drained."""
+        return read_if_present(self.root / "var/lib/rackwright/drained").decode(errors="replace").strip()
+
+    @property
     def is_stopped_by_agent(self) -> bool:
         return Gate(self.agent.folder).is_closed
 

@@ -216,6 +216,11 @@ class Rollout:
         return True
 
     def _require_permission(self) -> None:
+        if reason := self._files.drained_for:
+            raise DeferredError(
+                f"It is drained for {reason}, so no model may start. Run that playbook again to finish it, "
+                "or end the drain with playbooks/undrain.yml."
+            )
         if self._files.is_stopped_by_agent or not self._files.is_in_service:
             raise DeferredError(
                 "It is out of service, in maintenance or stopped by an emergency, so no model may start. "

@@ -28,7 +28,7 @@
     url: http://127.0.0.1:{{ monitoring_prometheus_port | int }}/api/v1/targets?state=active&scrapePool=agent
     use_proxy: false
   register: prometheus_targets
-  until: prometheus_targets.json | default({}) | rackwright.fleet.has_tried(ansible_play_hosts)
+  until: prometheus_targets.json | default({}) | rackwright.fleet.has_tried(ansible_play_hosts | difference(site_plan.retired))
   retries: 180
   delay: 1
   when: not ansible_check_mode
@@ -37,5 +37,5 @@
   ansible.builtin.debug:
     msg: "{{ prometheus_complaints }}"
   vars:
-    prometheus_complaints: "{{ prometheus_targets.json | rackwright.fleet.unreached(ansible_play_hosts) }}"
+    prometheus_complaints: "{{ prometheus_targets.json | rackwright.fleet.unreached(ansible_play_hosts | difference(site_plan.retired)) }}"
   when: not ansible_check_mode and prometheus_complaints | length > 0

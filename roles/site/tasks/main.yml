@@ -1,9 +1,11 @@
 ---
 # Runs one stage. Ansible skips all later plays once every host has failed, the summary too,
 # so a failure is recorded instead, and ends the run for that node only.
-- name: A node with a setback goes no further
+- name: A node that is retired, or has had a setback, goes no further
   ansible.builtin.meta: end_host
-  when: site_setbacks | rejectattr('stage', 'in', site_stage_despite | default([])) | length > 0
+  when: >-
+    inventory_hostname in site_plan.retired
+    or site_setbacks | rejectattr('stage', 'in', site_stage_despite | default([])) | length > 0
 
 - name: The stage runs
   block:

@@ -89,13 +89,22 @@ async def _withdraw(request: web.Request) -> web.Response:
 async def _forget(request: web.Request) -> web.Response:
     parts, name = request.app[PARTS], _AboutNode.model_validate_json(await request.read()).node
     parts.controller.require_known(name)
-    if reason := parts.agents.why_unheard(name):
-        raise RackwrightError(
-            f"{name}: it is still on, though it is refused because {reason}. "
-            f"Power the node off, and try again after {KNOCK_SECONDS} s."
-        )
+    _require_no_knock(parts, name)
     departed = name in parts.controller.fleet.layout.departed
     return _answer(parts, changed=commands.forget(parts.controller, name), departed=departed)
+
+
+@routes.post("/release")
+async def _release(request: web.Request) -> web.Response:
+    parts, name = request.app[PARTS], _AboutNode.model_validate_json(await request.read()).node
+    # What it said just before it went off still counts as a sign of life.
+    deadline_seconds = time.monotonic() + KNOCK_SECONDS + 1
+    while time.monotonic() < deadline_seconds and (
+        parts.agents.why_unheard(name) or parts.controller.fresh_report(name)
+    ):
+        await parts.stepper.next_step()
+    _require_no_knock(parts, name)
+    return _answer(parts, changed=commands.release(parts.controller, name))
 
 
 @routes.post("/revoked")
@@ -115,6 +124,14 @@ async def _await_clearance(parts: Parts, name: str, wait_seconds: float) -> Clea
     if not clearance.cleared and (reason := parts.agents.why_unheard(name)):
         return dataclasses.replace(clearance, problem=f"Its agent is refused, because {reason}.")
     return clearance
+
+
+def _require_no_knock(parts: Parts, name: str) -> None:
+    if reason := parts.agents.why_unheard(name):
+        raise RackwrightError(
+            f"{name}: it is still on, though it is refused because {reason}. "
+            f"Power the node off, and try again after {KNOCK_SECONDS} s."
+        )
 
 
 def _answer(parts: Parts, **fields: bool) -> web.Response:

@@ -1,0 +1,52 @@
+"""The steps of a retirement or a reinstatement that take place on the machine that runs Ansible."""
+
+import json
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from ansible.utils.vars import transform_to_native_types
+
+from rackwright.provision.action import Action
+from rackwright.retirement import rules
+from rackwright.retirement.reports import archive_reports
+from rackwright.site import retired
+from rackwright.site.variables import NODES_GROUP, site_from_variables
+
+
+class ActionModule(Action):
+    def act(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
+        given, name = transform_to_native_types(dict(arguments)), str(variables["inventory_hostname"])
+        plan, folder, now = variables["site_plan"], Path(variables["inventory_dir"]), datetime.now(UTC)
+        match given["step"]:
+            case "choose":
+                hosts = _hosts(variables, folder)
+                return dict(rules.retiring(given["nodes"], given["confirmed_off"], hosts, plan["control"]))
+            case "judge":
+                known = json.loads(given["members"])["nodes"].get(name)
+                seen = rules.Sighting(
+                    answers="state" in given["observation"],
+                    sign_of_life=rules.sign_of_life(given["observation"]),
+                    is_reporting=bool(known and known["online"]),
+                    runs_ansible=given["observation"].get("state", {}).get("runs_ansible", False),
+                )
+                is_off, is_released = name in given["confirmed_off"], name in plan["retired"] and not known
+                course = rules.course_for(name, seen, is_confirmed_off=is_off, is_released=is_released)
+                return {"is_on": course == "on"}
+            case "record":
+                return {"changed": retired.add_retired(folder, name, now.date())}
+            case "archive":
+                return {"changed": archive_reports(Path(given["reports_dir"]), name, now)}
+            case "choose_returning":
+                names = rules.chosen_nodes("reinstate_nodes", given["nodes"], _hosts(variables, folder))
+                site_from_variables(variables["groups"], variables["hostvars"], returning=names)
+                return {"nodes": names}
+            case "erase":
+                return {"changed": retired.remove_retired(folder, [name])}
+        raise ValueError(given["step"])
+
+
+def _hosts(variables: Mapping[str, Any], folder: Path) -> rules.Hosts:
+    nodes = [str(name) for name in variables["groups"][NODES_GROUP]]
+    return rules.Hosts(nodes, variables["ansible_play_hosts_all"], retired.read_retired(folder))

@@ -1,0 +1,1 @@
+"""A node leaves the site for good, or comes back on purpose."""

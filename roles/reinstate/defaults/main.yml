@@ -1,0 +1,2 @@
+---
+reinstate_nodes: []

@@ -1,0 +1,4 @@
+---
+retire_nodes: []
+retire_confirmed_off: []
+retire_shutdown_seconds: 30

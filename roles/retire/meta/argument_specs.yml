@@ -1,0 +1,16 @@
+---
+argument_specs:
+  main:
+    short_description: Take nodes out of the site for good
+    options:
+      retire_nodes:
+        type: list
+        elements: str
+        description: The nodes to retire, by their full names. Give it for one run, as `-e retire_nodes=NODE,NODE`.
+      retire_confirmed_off:
+        type: list
+        elements: str
+        description: Those of them that are dead, and that you have unplugged. One that shows any sign of life is refused.
+      retire_shutdown_seconds:
+        type: int
+        description: How long a node may still draw power after its SSH has ended. Its watts are returned after that.

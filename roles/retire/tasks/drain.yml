@@ -1,0 +1,31 @@
+---
+- name: Drain | Its GPUs are cleared
+  ansible.builtin.import_role:
+    name: rackwright.fleet.drain
+  vars:
+    drain_reason: its retirement
+
+- name: Drain | A busy node stays in the site
+  when: not drain_result.drained
+  block:
+    - name: Drain | It has its service back
+      ansible.builtin.import_role:
+        name: rackwright.fleet.drain
+        tasks_from: undo
+      when: inventory_hostname not in site_plan.retired
+
+    - name: Drain | It is not retired
+      ansible.builtin.fail:
+        msg: "{{ inventory_hostname }} stays on, and keeps its watts. {{ drain_result.detail }}"
+
+- name: Drain | Its last report is on this machine
+  rackwright.fleet.collect_report:
+    path: /var/lib/rackwright/qualification/report.json
+    reports_dir: "{{ site_reports_dir }}"
+    stale_sha256:
+  register: retire_collected
+  failed_when: retire_collected is failed and 'not found' not in retire_collected.msg | lower
+  when:
+    - not ansible_check_mode
+    - inventory_hostname not in site_plan.retired
+    - (site_reports_dir, inventory_hostname, 'report.json') | path_join is not file
