@@ -37,6 +37,8 @@ def outcome(plan: Plan, ignored_columns: Sequence[str], written: bool) -> dict[s
 
 def _warnings(plan: Plan) -> Iterator[str]:
     nodes = plan.after.nodes
+    if plan.retired:
+        yield f"left out, since retired.txt lists them: {listing(plan.retired)}."
     if plan.after.groups and (alone := [name for name in plan.added if nodes[name].group is None]):
         yield f"no group's budget counts {listing(alone, most=3)}. Set power_group if one should."
     in_full = {name.lower().partition(".")[0]: name for name in nodes if "." in name}

@@ -20,8 +20,9 @@ from rackwright.errors import InputError
 from rackwright.site.addresses import address_problems
 from rackwright.site.explain import explain
 from rackwright.site.inventory import EmptyInventoryError, Inventory, read_inventory
-from rackwright.site.model import Site
+from rackwright.site.model import MAX_NODES, Site
 from rackwright.site.places import refusal, short_path
+from rackwright.site.retired import retired_among
 from rackwright.site.variables import NODES_GROUP, SiteVariables, read_variable, site_from_variables
 
 _OUR_GROUPS = ("all", "ungrouped", "control", NODES_GROUP)
@@ -33,6 +34,7 @@ class Plan:
     after: Site
     drafts: Sequence[Draft] = ()
     present: Sequence[str] = ()  # rows that the inventory has already
+    retired: Sequence[str] = ()  # rows that are left out for that
     proposed_feeds: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
 
     @property
@@ -53,19 +55,24 @@ class _Import:
             self._inventory = read_inventory(sources)
         except EmptyInventoryError:
             self._inventory = Inventory({}, {})
-        has_nodes = self._inventory.groups.get(NODES_GROUP)
-        self._before = _site(self._inventory) if has_nodes else Site()
+        self._listed = {str(name) for name in self._inventory.groups.get(NODES_GROUP, ())}
+        self._before = _site(self._inventory) if self._listed else Site()
         self._files = HostsFiles(sources)
         self._subgroups = self._files.subgroups()
 
     def plan(self) -> Plan:
         rows = self._rows_by_name()
-        new = {name: row for name, row in rows.items() if name not in self._before.nodes}
+        new = {name: row for name, row in rows.items() if name not in self._listed}
+        if len(self._listed) + len(new) > MAX_NODES:
+            raise InputError(f"{self._place}: that makes over {MAX_NODES} GPU nodes. Split the site.")
         bare = self._read(self._drafts(new, {})) if new else self._inventory
         if not rows:
             self._refuse_mistakes()
-        site = self._before if self._before.nodes else _site_without_nodes(bare, next(iter(new)))
-        known = Known(_profiles(bare, next(iter(rows))), site.circuits, site.groups, self._subgroups)
+        shared = _site_variables(bare, next(iter([*self._before.nodes, *rows])))
+        profiles = builtin_profiles() | shared.node_profiles
+        known = Known(profiles, shared.power_circuits, shared.power_groups, self._subgroups)
+        retired = retired_among({name: bare.hostvars[name] for name in rows})
+        rows, new = ({name: row for name, row in each.items() if name not in retired} for each in (rows, new))
         inherited = {name: _facts(bare, name) for name in rows}
         stated = {name: self._stated(row, inherited[name], known) for name, row in rows.items()}
         for name in rows.keys() - new.keys():
@@ -75,32 +82,32 @@ class _Import:
         self._refuse_mistakes()
         present = [name for name in rows if name not in new]
         if not new:
-            return Plan(site, site, present=present)
+            return Plan(self._before, self._before, (), present, retired)
 
         unwired = {name: facts.node(known.profiles) for name, facts in wanted.items()}
-        proposed = propose_feeds(site.model_copy(update={"nodes": site.nodes | unwired}))
+        proposed = propose_feeds(Site(circuits=shared.power_circuits, nodes=self._before.nodes | unwired))
         for name, feeds in proposed.items():
             feeds_so_far = wanted[name].feeds | feeds
             labels = [*unwired[name].profile.supplies, *feeds_so_far]
             wanted[name].feeds = {label: feeds_so_far[label] for label in labels}
         drafts = self._drafts(new, {name: wanted[name].variables(inherited[name]) for name in new})
-        return Plan(self._before, self._judged(drafts, new, wanted), drafts, present, proposed)
+        return Plan(self._before, self._judged(drafts, new, wanted), drafts, present, retired, proposed)
 
     def _rows_by_name(self) -> dict[str, Row]:
         """By the inventory's spelling, for a node that it has. Without those whose name is wrong."""
         hosts = {str(name).lower(): str(name) for name in self._inventory.hostvars}
-        hosts |= {name.lower(): name for name in self._before.nodes}
+        hosts |= {name.lower(): name for name in self._listed}
         groups = {*_OUR_GROUPS, *self._inventory.groups, *self._subgroups}
         first_rows: dict[str, Row] = {}
         rows = {}
         for row in self._sheet.rows:
             name = hosts.get(row.name.lower(), row.name)
             first = first_rows.setdefault(name.lower(), row)
-            if name not in self._before.nodes and (complaint := name_complaint(name, groups)):
+            if name not in self._listed and (complaint := name_complaint(name, groups)):
                 self._mistakes.append(Mistake(row.line, complaint))
             elif first is not row:
                 self._complain(row, f"line {first.line} has that name too. Remove or rename one.")
-            elif name.lower() in hosts and name not in self._before.nodes:
+            elif name.lower() in hosts and name not in self._listed:
                 cure = f"Rename the row, or list that host under {NODES_GROUP} yourself."
                 self._complain(row, f"the inventory has a host of that name that is no GPU node. {cure}")
             else:
@@ -156,13 +163,13 @@ class _Import:
         except InputError as error:
             cause = f"{self._place}: with these nodes the inventory would not be valid."
             raise InputError(f"{cause}\n{error}\nNothing was written.") from None
-        # A new `hosts` key hides one that a merge key brought, and an anchor carries hosts to other groups.
+        # Whatever the file's anchors did with the new lines, only the new nodes may differ.
         kept = {name: node for name, node in after.nodes.items() if name not in new}
         strays = set(inventory.hostvars) ^ {*self._inventory.hostvars, *new}
         if strays or kept != self._before.nodes or after.nodes.keys() != {*kept, *new}:
             raise InputError(
                 f"{short_path(str(drafts[0].path))}: adding to it would change other hosts too, so nothing "
-                f"was written. Write {NODES_GROUP} out with no anchor or merge key."
+                f"was written. Write {NODES_GROUP} out with no anchor."
             )
         return after
 
@@ -186,15 +193,6 @@ def _site_variables(inventory: Inventory, host: str) -> SiteVariables:
         return SiteVariables.model_validate({name: value for name, value in values.items() if value})
     except ValidationError as error:
         raise refusal(explain(error), inventory.hostvars, host) from None
-
-
-def _site_without_nodes(inventory: Inventory, host: str) -> Site:
-    shared = _site_variables(inventory, host)
-    return Site(circuits=shared.power_circuits, groups=shared.power_groups)
-
-
-def _profiles(inventory: Inventory, host: str) -> dict[str, Any]:
-    return builtin_profiles() | _site_variables(inventory, host).node_profiles
 
 
 def _facts(inventory: Inventory, name: str) -> Facts:

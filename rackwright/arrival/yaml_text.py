@@ -100,6 +100,8 @@ class InventoryText:
                 f"{key.text if key else 'it'} is {_NOT_A_MAPPING[part.kind]}, to which no host can be added"
             )
             raise UneditableError(self._line_number(key or part), cause)
+        if path and (merge := part.entry("<<")):
+            raise UneditableError(self._line_number(merge[0]), f"a new key {path[0]} could hide a merged one")
         if part.kind == "block":
             in_blocks = not path and any(value.kind == "block" for _, value in part.entries[-3:])
             indent = self._indent(part)

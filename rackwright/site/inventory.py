@@ -23,10 +23,14 @@ from rackwright.site.model import Site
 from rackwright.site.places import HostVariables, ansible_refusal, short_path
 from rackwright.site.variables import site_from_variables
 
-__all__ = ["Inventory", "load_site", "read_inventory", "site_from_variables"]
+__all__ = ["EmptyInventoryError", "Inventory", "load_site", "read_inventory", "site_from_variables"]
 
 _CURE = "Correct the file; `ansible-inventory --list` shows how Ansible reads it."
 _PLUGIN_BY_SUFFIX = {".yml": "yaml", ".yaml": "yaml", ".json": "yaml", ".toml": "toml"}
+
+
+class EmptyInventoryError(InputError):
+    pass
 
 
 @dataclass(frozen=True)
@@ -41,20 +45,21 @@ def load_site(sources: Sequence[str]) -> Site:
     return site_from_variables(inventory.groups, inventory.hostvars)
 
 
-def read_inventory(sources: Sequence[str]) -> Inventory:
+def read_inventory(sources: Sequence[str], drafts: Mapping[Path, str] | None = None) -> Inventory:
+    """`drafts` are texts to read in place of files, by resolved path."""
     sources = [_located(source) for source in sources or constants.DEFAULT_HOST_LIST]
     if not AnsibleCollectionConfig.collection_finder:
         init_plugin_loader()
     try:
         with _strict_and_quiet():
-            loader = _loader()
+            loader = _loader(drafts or {})
             manager = _WholeInventory(loader, sources)
             hostvars = HostVars(manager, VariableManager(loader, manager), loader)
             hosts = {name: hostvars[name] for name in manager.hosts}
     except (AnsibleError, RecursionError) as error:
         raise ansible_refusal(error, short_path(sources[0]), _CURE) from None
     if not hosts:
-        raise InputError(
+        raise EmptyInventoryError(
             f"{', '.join(map(short_path, sources))}: the inventory is empty. "
             "List the GPU servers in group gpu_nodes; `rackwright init` writes a starting point."
         )
@@ -90,8 +95,18 @@ def _located(source: str) -> str:
     raise InputError(f"{short_path(source)}: there is no such inventory. Name yours with -i.")
 
 
-def _loader() -> Any:
-    loader = DataLoader()
+class _DraftLoader(DataLoader):  # type: ignore[misc]
+    def __init__(self, drafts: Mapping[Path, str]) -> None:
+        super().__init__()
+        self._drafts = drafts
+
+    def get_text_file_contents(self, file_name: str, encoding: str | None = None) -> Any:
+        draft = self._drafts.get(Path(file_name).resolve())
+        return super().get_text_file_contents(file_name, encoding) if draft is None else draft
+
+
+def _loader(drafts: Mapping[Path, str]) -> Any:
+    loader = _DraftLoader(drafts)
     if constants.DEFAULT_VAULT_PASSWORD_FILE or constants.DEFAULT_VAULT_IDENTITY_LIST:
         # Imported only here: importing it checks the terminal and the locale, and may exit.
         from ansible.cli import CLI
