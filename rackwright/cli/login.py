@@ -43,7 +43,7 @@ def login_options(user: str | None, ask_pass: bool, ask_become_pass: bool) -> li
 
 @contextmanager
 def vault_opened(ask: bool, password_file: Path | None) -> Iterator[None]:
-    """Import Ansible only inside this, since it reads its settings once. Its child processes need them too."""
+    """Import Ansible only inside this: it reads the environment once, and so do its child processes."""
     with ExitStack() as stack:
         if ask:
             try:

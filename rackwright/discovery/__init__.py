@@ -1,0 +1,1 @@
+"""Drafting the inventory of nodes that already run."""
