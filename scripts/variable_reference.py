@@ -23,7 +23,8 @@ def default_text(value: Any) -> str:
 
 
 def section(role: Path) -> str:
-    spec = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]["main"]
+    specs = yaml.safe_load((role / "meta/argument_specs.yml").read_text())["argument_specs"]
+    spec = specs.get("main") or next(iter(specs.values()))
     defaults = yaml.safe_load((role / "defaults/main.yml").read_text())
     if defaults.keys() != spec["options"].keys():
         raise SystemExit(f"{role}: its defaults and its argument spec name different variables.")

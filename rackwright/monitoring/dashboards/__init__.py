@@ -23,7 +23,7 @@ _Entry = Mapping[str, Any]
 
 
 def dashboard(name: str) -> dict[str, Any]:
-    source = yaml.safe_load((files(__name__) / f"{name}.yml").read_text(encoding="utf-8"))
+    source = yaml.load((files(__name__) / f"{name}.yml").read_bytes(), yaml.CSafeLoader)
     return {
         "uid": f"rackwright-{name}",
         "title": source["title"],

@@ -58,4 +58,4 @@ def _alert(name: str, entry: Mapping[str, str], subject: str) -> dict[str, Any]:
 
 @functools.cache
 def _read(name: str) -> Any:
-    return yaml.safe_load((files(__name__) / f"{name}.yml").read_text(encoding="utf-8"))
+    return yaml.load((files(__name__) / f"{name}.yml").read_bytes(), yaml.CSafeLoader)

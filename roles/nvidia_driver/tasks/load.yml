@@ -1,16 +1,7 @@
 ---
 - name: Load | The kernel that boots next has the module
+  ansible.builtin.include_tasks: build.yml
   when: nvidia_driver_plan.build_for_next_kernel and not ansible_check_mode
-  block:
-    - name: Load | DKMS has built it
-      ansible.builtin.command:
-        argv: [dkms, autoinstall, -k, "{{ site_node.next_kernel }}"]
-      changed_when: true
-
-    - name: Load | The node's new state is known
-      ansible.builtin.import_role:
-        name: rackwright.fleet.site
-        tasks_from: observe
 
 - name: Load | The node would not boot without its driver
   ansible.builtin.assert:

@@ -10,22 +10,5 @@
 
 # A running daemon proves nothing: Ubuntu's own unit runs it with persistence off.
 - name: Persistence | Every enabled card has it
+  ansible.builtin.include_tasks: turn_persistence_on.yml
   when: not ansible_check_mode and nvidia_driver_not_persistent | length > 0
-  block:
-    - name: Persistence | It is on now, whatever the daemon did
-      ansible.builtin.command: nvidia-smi --persistence-mode 1
-      changed_when: true
-      failed_when: false  # for a lost card; the others are read back below
-
-    - name: Persistence | The node's new state is known
-      ansible.builtin.import_role:
-        name: rackwright.fleet.site
-        tasks_from: observe
-
-    - name: Persistence | Every card reads it back
-      ansible.builtin.assert:
-        that: nvidia_driver_not_persistent | length == 0
-        fail_msg: >-
-          Persistence mode is off, so an idle card would lose its power limit.
-          See `journalctl --unit nvidia-persistenced` on the node.
-        quiet: true

@@ -1,6 +1,7 @@
 ---
 argument_specs:
-  main:
+  # Every playbook begins with `check`. Under `main`, they would be validated again at each stage.
+  check:
     short_description: Settings of the whole run
     options:
       site_allow_reboot:
