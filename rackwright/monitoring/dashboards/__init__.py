@@ -5,7 +5,7 @@ from importlib.resources import files
 from string import ascii_uppercase
 from typing import Any
 
-import yaml
+from ansible.module_utils.common.yaml import yaml_load
 
 NAMES = ("fleet", "node", "power", "serving")
 DATASOURCE = {"type": "prometheus", "uid": "rackwright"}
@@ -23,7 +23,7 @@ _Entry = Mapping[str, Any]
 
 
 def dashboard(name: str) -> dict[str, Any]:
-    source = yaml.load((files(__name__) / f"{name}.yml").read_bytes(), yaml.CSafeLoader)
+    source = yaml_load((files(__name__) / f"{name}.yml").read_bytes())
     return {
         "uid": f"rackwright-{name}",
         "title": source["title"],

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from importlib.resources import files
 from typing import Any
 
-import yaml
+from ansible.module_utils.common.yaml import yaml_load
 
 _IN_MAINTENANCE = 'unless on (node) node:state{state="maintenance"}'
 # Some rules look back for hours, and would go on about a node that is retired.
@@ -58,4 +58,4 @@ def _alert(name: str, entry: Mapping[str, str], subject: str) -> dict[str, Any]:
 
 @functools.cache
 def _read(name: str) -> Any:
-    return yaml.load((files(__name__) / f"{name}.yml").read_bytes(), yaml.CSafeLoader)
+    return yaml_load((files(__name__) / f"{name}.yml").read_bytes())

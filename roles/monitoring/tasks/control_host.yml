@@ -14,13 +14,19 @@
 - name: Control host | It runs the stack
   delegate_to: "{{ site_plan.control }}"
   block:
+    - name: Control host | A half-finished install is repaired
+      ansible.builtin.import_role:
+        name: rackwright.fleet.packages
+        tasks_from: ready
+      vars:
+        packages_machine: "{{ monitoring_machine }}"
+      when: monitoring_machine.dpkg_interrupted or monitoring_machine.unfinished_packages | length > 0
+
     - name: Control host | Install
       ansible.builtin.include_tasks:
         file: install.yml
         apply:
           delegate_to: "{{ site_plan.control }}"
-      vars:
-        monitoring_packages: [prometheus, prometheus-alertmanager]
       when: monitoring_machine | rackwright.fleet.missing_packages(monitoring_packages) | length > 0
 
     # Not the package's account, under which someone else's Prometheus could read our secrets.

@@ -1,4 +1,5 @@
 ---
+monitoring_packages: [prometheus, prometheus-alertmanager]
 monitoring_takes_turn: "{{ monitoring_enabled | bool and inventory_hostname == monitoring_through }}"
 monitoring_machine: "{{ monitoring_host.state }}"
 monitoring_may_reload: "{{ site_plan.control in site_disturb_names or not monitoring_machine.gpus_in_use }}"

@@ -1,16 +1,10 @@
 ---
-- name: NAS | Installing the NFS client opens no port
-  when: site_node | rackwright.fleet.missing_packages(['rpcbind']) | length > 0
-  ansible.builtin.copy:
-    src: 50-rackwright-rpcbind.preset
-    dest: /etc/systemd/system-preset/
-    mode: "0644"
-
-- name: NAS | The node has the NFS client
+- name: NAS | The node has the NFS client, which opens no port
   ansible.builtin.include_role:
     name: rackwright.fleet.packages
   vars:
-    packages_wanted: [nfs-common]
+    packages_wanted: "{{ serving_nas_packages }}"
+    packages_units_off: [rpcbind.service, rpcbind.socket]
 
 - name: NAS | Plan
   ansible.builtin.import_tasks: plan.yml

@@ -1,4 +1,5 @@
 ---
+serving_nas_packages: [nfs-common]
 serving_images:
   vllm: "{{ serving_vllm_image }}"
   llama.cpp: "{{ serving_llama_cpp_image }}"
