@@ -15,18 +15,20 @@ from typing import NamedTuple
 from .work import Container, DrainError, Process, parse_container
 
 _PATIENCE_SECONDS = 60
-_UNIT_FIELDS = "Id,ActiveState,SubState,InvocationID,UnitFileState,NeedDaemonReload"
+_UNIT_FIELDS = "Id,ActiveState,SubState,InvocationID,UnitFileState"
 
 
 class Unit(NamedTuple):
     runs: bool  # also while it starts, stops or waits to start again
     is_enabled: bool = False
     invocation: str = ""  # new at each start, and empty while it waits for the next
-    is_stale: bool = False  # systemd has not read its files
 
 
 class Machine:
     """Methods raise DrainError."""
+
+    def __init__(self, proc: Path = Path("/proc")) -> None:
+        self._proc = proc
 
     def now_seconds(self) -> float:
         return time.monotonic()
@@ -35,10 +37,12 @@ class Machine:
         time.sleep(seconds)
 
     def gpu_processes(self) -> list[Process]:
-        """With a lost card or a replaced driver nvidia-smi fails, while programs run on."""
-        listed = _listed_by_driver()
-        found = [read_process(pid) for pid in sorted(listed | _cuda_users())]
-        return [each for each in found if each.started_ticks is not None or each.pid in listed]
+        try:
+            return [read_process(pid) for pid in sorted(_listed_by_driver())]
+        except DrainError:
+            # With a lost card or a replaced driver nvidia-smi fails, while programs run on.
+            found = map(read_process, sorted(_cuda_users(self._proc)))
+            return [each for each in found if each.started_ticks is not None]
 
     def is_alive(self, process: Process) -> bool:
         return process.started_ticks is not None and read_process(process.pid).key == process.key
@@ -105,7 +109,6 @@ def parse_units(shown: str) -> dict[str, Unit]:
             invocation=""
             if fields["SubState"].startswith("auto-restart")
             else fields.get("InvocationID", ""),
-            is_stale=fields.get("NeedDaemonReload") == "yes",
         )
         for fields in blocks
         if fields
@@ -131,17 +134,15 @@ def read_process(pid: int) -> Process:
 
 
 def _listed_by_driver() -> set[int]:
-    found: list[str] = []
-    with suppress(DrainError):
-        computing = _run("nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader", check=False)
-        found += re.findall(r"^\s*(\d+)\s*$", computing, re.M)
-        # Only this lists those that draw, such as a renderer or a desktop.
-        found += re.findall(r"Process ID\s*:\s*(\d+)", _run("nvidia-smi", "-q", "-d", "PIDS", check=False))
+    computing = _run("nvidia-smi", "--query-compute-apps=pid", "--format=csv,noheader")
+    found = re.findall(r"^\s*(\d+)\s*$", computing, re.M)
+    # Only this lists those that draw, such as a renderer or a desktop.
+    found += re.findall(r"Process ID\s*:\s*(\d+)", _run("nvidia-smi", "-q", "-d", "PIDS", check=False))
     return set(map(int, found))
 
 
-def _cuda_users() -> set[int]:
-    return {int(each.name) for each in Path("/proc").glob("[0-9]*") if "/dev/nvidia-uvm" in _open_files(each)}
+def _cuda_users(proc: Path) -> set[int]:
+    return {int(each.name) for each in proc.glob("[0-9]*") if "/dev/nvidia-uvm" in _open_files(each)}
 
 
 def _open_files(process: Path) -> Iterable[str]:
@@ -153,18 +154,20 @@ def _open_files(process: Path) -> Iterable[str]:
 
 def _run(*command: str, check: bool = True, seconds: float | None = _PATIENCE_SECONDS) -> str:
     try:
-        return subprocess.run(
+        program = subprocess.Popen(
             command,
             env=os.environ | {"LC_ALL": "C"},
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             errors="replace",
-            timeout=seconds,
-            check=check,
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        cause = " ".join(error.stderr.split())
+        )
+        output, complaint = program.communicate(timeout=seconds)
+        if not (check and program.returncode):
+            return output
+        cause = " ".join(complaint.split())
     except subprocess.TimeoutExpired:
+        program.kill()  # and not waited for: one that is stuck in the driver never ends
         cause = f"no answer in {seconds:.0f} s"
     except OSError as error:
         cause = str(error.strerror)

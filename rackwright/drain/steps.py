@@ -47,7 +47,6 @@ class Steps:
         record.units = sorted({*record.units, *running, *owed})
         changes = [files.save(record), files.close_gate(units, reason)]
         files.let_replicas_start_beside_others(allowed=False)
-        self._machine.stop_units(running)
         answer = self.wait(0)
         answer.changed |= any(changes) or bool(running)
         return answer
@@ -104,8 +103,9 @@ class Steps:
         files, record = self._files, self._files.record()
         if record is None and not files.gate.exists():
             return Answer()
-        record = record or Record(was_in_service=False)
         files.gate.unlink(missing_ok=True)
+        if record is None:
+            return self._finish("It is not known what ran before, so nothing was started. Run site.yml.")
         if record.was_in_service and not files.is_in_service:
             return self._finish("It has left service meanwhile, so nothing was started. Run site.yml.")
         if files.is_stopped_by_agent:
@@ -153,16 +153,14 @@ class Steps:
         return ""
 
     def _left(self) -> list[str]:
-        units = self._machine.units(self._files.gated_units())
-        jobs = self._jobs()
+        gated = self._files.gated_units()
+        # Until systemd has read the gate, something may start them again.
+        self._machine.stop_units(self._running(gated))
+        if jobs := self._jobs():
+            return list(map(str, jobs))
         # A reload takes the GPUs from a container that got them by --gpus, so it waits for the last job.
-        if not jobs and any(unit.is_stale for unit in units.values()):
-            self._machine.reload_systemd()
-        # Until that reload, something may have started one again.
-        if running := [name for name, unit in units.items() if unit.runs]:
-            self._machine.stop_units(running)
-            return [*self._running(running), *map(str, self._jobs())]
-        return list(map(str, jobs))
+        self._machine.reload_systemd()
+        return self._running(gated)
 
     def _record(self) -> Record:
         if record := self._files.record():

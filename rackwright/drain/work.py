@@ -8,6 +8,8 @@ from typing import Any
 # They open the cards in order to watch or limit them.
 _WATCHING_UNITS = ("rackwright-agent.service", "rackwright-limits.service", "nvidia-persistenced.service")
 _WATCHING_CONTAINER = "rackwright-dcgm-exporter"
+# From the root, since a container may have a systemd of its own.
+_SERVICE = re.compile(r":/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+\.service)(?:/|$)", re.MULTILINE)
 _MOST_NAMED = 8
 
 
@@ -31,7 +33,7 @@ class Process:
 
     @property
     def service(self) -> str | None:
-        found = re.search(r"/system\.slice/(?:[^/\n]+\.slice/)*([^/\n]+\.service)(?:/|$)", self.cgroup, re.M)
+        found = _SERVICE.search(self.cgroup)
         return found[1] if found else None
 
     def __str__(self) -> str:

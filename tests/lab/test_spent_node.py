@@ -34,9 +34,11 @@ DRAIN = """\
 - hosts: gpu_nodes
   gather_facts: false
   become: true
+  vars: {site_workload_units: [feeder.service]}
   roles: [rackwright.fleet.drain]
   tasks: [{ansible.builtin.assert: {that: drain_result.drained}}]
 """
+FEEDER, FEEDER_FILE = "[Service]\nExecStart=sleep infinity\n", "/etc/systemd/system/feeder.service"
 # On GPU 1, beside the node's replica. It does not end when it is asked to.
 JOB = """\
 import ctypes, signal, time
@@ -110,11 +112,15 @@ def test_killed_work_stays_dead_and_the_drain_outlasts_a_reboot_and_site_yml(tmp
     host(NODE).check_output(
         f"docker run -d --name notebook --restart always --network none --device nvidia.com/gpu=all {image}"
     )
+    host(NODE).check_output("printf %%s %s >%s && systemctl start feeder", FEEDER, FEEDER_FILE)
     (playbook := tmp_path / "drain.yml").write_text(DRAIN)
     run = play(playbook, "--limit", NAME, drain_wait_seconds=1, drain_kill=NAME, drain_kill_grace_seconds=2)
     assert run.exit_code == 0, run
     assert "docker update --restart=always notebook" in said(run)
-    assert not host(NODE).service("training").is_running
+    host(NODE).check_output("systemctl start feeder rackwright-model@0")
+    assert not any(
+        host(NODE).service(each).is_running for each in ("training", "feeder", "rackwright-model@0")
+    )
     assert host(NODE).check_output("docker ps --format {{.Names}}") == "rackwright-dcgm-exporter"
     eventually(lambda: query(f'node:state{{node="{NAME}",state="maintenance"}}'), pause_seconds=2)
 
@@ -126,7 +132,8 @@ def test_killed_work_stays_dead_and_the_drain_outlasts_a_reboot_and_site_yml(tmp
     assert run.exit_code == 0, run
     assert chat(NODE)
     assert not host(NODE).run("grep -r /drained /etc/systemd/system").stdout
-    host(NODE).check_output("docker rm notebook")
+    assert host(NODE).service("feeder").is_running
+    host(NODE).check_output(f"docker rm notebook && systemctl stop feeder && rm {FEEDER_FILE}")
 
 
 def test_check_mode_and_a_false_confirmation_change_nothing():
