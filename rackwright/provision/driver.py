@@ -3,13 +3,11 @@
 import re
 from dataclasses import dataclass
 
+from rackwright.packages.database import driver_version
 from rackwright.provision.state import NodeState
 
 # Only these tell which driver is installed: Ubuntu's `nvidia-driver-590` may read 590 and install 595.
 _CORE = re.compile(r"libnvidia-compute|libcuda1|nvidia-(dkms|kernel-source|kernel-(open-)?(dkms|source))")
-# By name and version together, which leaves out the container toolkit.
-_DRIVER_NAME = re.compile(r".*nvidia|cuda-drivers|libcuda|libnv|libxnvctrl")
-_DRIVER_VERSION = re.compile(r"(?:\d+:)?(\d{3}\.\d+(?:\.\d+)?)-")
 # These carry the kernel's version, not the driver's.
 _PREBUILT_MODULES = re.compile(r"linux-(modules|objects|signatures)-nvidia-")
 
@@ -33,9 +31,9 @@ class DriverPlan:
 
 def plan_driver(node: NodeState, version: str) -> DriverPlan:
     versions = {
-        name: found[1]
+        name: found
         for name, package in node.packages.items()
-        if _DRIVER_NAME.match(name) and (found := _DRIVER_VERSION.match(package.version))
+        if (found := driver_version(name, package.version))
     }
     core_versions = {found for name, found in versions.items() if _CORE.match(name)}
     has_module = bool(node.running_kernel_driver or node.next_kernel_driver) or any(
@@ -68,25 +66,37 @@ def _missing_tools(node: NodeState) -> list[str]:
 
 
 def _obstacles(node: NodeState, version: str, installed: bool, from_packages: bool) -> list[str]:
+    if node.upgrade_unfinished:
+        return [
+            "It is in the middle of an upgrade, which site.yml neither finishes nor undoes. "
+            "Run playbooks/upgrade.yml."
+        ]
     if installed and node.loaded_driver == version:
         return []
     if node.keeps_its_driver and node.gpus and node.loaded_driver != version:
         return [
             f"It runs driver {node.loaded_driver}, not {version}, and site.yml never replaces the working "
-            f"driver of a node in service. Set nvidia_driver_version to {node.loaded_driver} for this node."
+            "driver of a node in service. Run playbooks/upgrade.yml, "
+            f"or set nvidia_driver_version to {node.loaded_driver} for this node."
         ]
-    if node.running_kernel_driver and not from_packages:
+    # A half-installed driver counts as absent until it is repaired.
+    if node.running_kernel_driver and not from_packages and not node.unfinished_packages:
         return [
             f"Driver {node.running_kernel_driver} is installed, but not from packages, so it cannot be held. "
             "Remove it with nvidia-uninstall."
         ]
-    if node.secure_boot and not node.signing_key_enrolled:
-        return [
-            "Secure Boot is on and no module signing key is enrolled, so the driver would not load. "
-            "Turn Secure Boot off in the firmware, or enroll a key and confirm it at the console: "
-            + (_ENROLL_ON_UBUNTU if node.platform.startswith("ubuntu") else _ENROLL_ON_DEBIAN)
-        ]
-    return []
+    return list(filter(None, [secure_boot_obstacle(node)]))
+
+
+def secure_boot_obstacle(node: NodeState) -> str:
+    """Why a module that DKMS builds would not load. Empty if it would."""
+    if not node.secure_boot or node.signing_key_enrolled:
+        return ""
+    return (
+        "Secure Boot is on and no module signing key is enrolled, so the driver would not load. "
+        "Turn Secure Boot off in the firmware, or enroll a key and confirm it at the console: "
+        + (_ENROLL_ON_UBUNTU if node.platform.startswith("ubuntu") else _ENROLL_ON_DEBIAN)
+    )
 
 
 def _faults(node: NodeState, version: str) -> list[str]:

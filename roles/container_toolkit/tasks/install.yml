@@ -1,13 +1,14 @@
 ---
-- name: Install | Apt knows the toolkit's repository
-  ansible.builtin.include_role:
-    name: rackwright.fleet.packages
-    tasks_from: repository
+- name: Install | A working toolkit is not replaced under running models
+  ansible.builtin.assert:
+    that: not container_toolkit_obstacle
+    fail_msg: "{{ container_toolkit_obstacle }}"
+    quiet: true
   vars:
-    packages_repository:
-      name: container-toolkit
-      url: "{{ container_toolkit_repository }}"
-      key: "{{ container_toolkit_repository_key }}"
+    container_toolkit_obstacle: "{{ site_node | rackwright.fleet.toolkit_obstacle(container_toolkit_version | string) }}"
+
+- name: Install | Repository
+  ansible.builtin.import_tasks: repository.yml
 
 - name: Install | The toolkit is installed
   ansible.builtin.include_role:

@@ -1,22 +1,14 @@
 ---
-- name: Install | Apt knows NVIDIA's repository
-  ansible.builtin.include_role:
-    name: rackwright.fleet.packages
-    tasks_from: repository
-  vars:
-    packages_repository:
-      name: cuda
-      url: "{{ nvidia_driver_repository }}"
-      key: "{{ nvidia_driver_repository_key }}"
+- name: Install | Repository
+  ansible.builtin.import_tasks: repository.yml
 
 - name: Install | The pinned driver is on offer
   when: not ansible_check_mode
   block:
     - name: Install | The package lists are fresh
-      ansible.builtin.apt:
-        update_cache: true
-        lock_timeout: 600
-      changed_when: false
+      ansible.builtin.import_role:
+        name: rackwright.fleet.packages
+        tasks_from: update
 
     - name: Install | Apt's candidate is known
       ansible.builtin.command:
@@ -47,11 +39,11 @@
   when: nvidia_driver_plan.remove | length > 0
   block:
     - name: Install | The other driver's packages are gone
-      ansible.builtin.apt:
-        name: "{{ nvidia_driver_plan.remove }}"
-        state: absent
-        allow_change_held_packages: true
-        lock_timeout: 600
+      ansible.builtin.include_role:
+        name: rackwright.fleet.packages
+      vars:
+        packages_wanted: []
+        packages_unwanted: "{{ nvidia_driver_plan.remove }}"
 
     - name: Install | The node's state without them is known
       ansible.builtin.import_role:

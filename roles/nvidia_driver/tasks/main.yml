@@ -2,8 +2,7 @@
 - name: Apt prefers the pinned version
   rackwright.fleet.files:
     files:
-      - path: /etc/apt/preferences.d/rackwright-nvidia-driver.pref
-        content: "{{ lookup('ansible.builtin.template', 'driver.pref.j2') }}"
+      - {path: "{{ nvidia_driver_pin_path }}", content: "{{ nvidia_driver_pin }}"}
 
 - name: Install, unless the node has this driver from any source
   ansible.builtin.include_tasks: install.yml

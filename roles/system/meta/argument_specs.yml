@@ -10,3 +10,8 @@ argument_specs:
         type: list
         elements: str
         description: The meta packages that bring that line's kernels and headers. On Ubuntu, `linux-generic`.
+      system_kernel_version:
+        type: str
+        description: >-
+          Empty for any kernel of the line. With `newest`, upgrade.yml takes the line's latest fixes.
+          A kernel as `uname -r` prints it overrides the line and its meta packages.

@@ -1,0 +1,1 @@
+../../../rackwright/power/__init__.py

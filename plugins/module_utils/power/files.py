@@ -1,0 +1,1 @@
+../../../rackwright/power/files.py

@@ -1,0 +1,1 @@
+../../../rackwright/upgrade/__init__.py

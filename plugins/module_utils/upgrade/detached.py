@@ -1,0 +1,1 @@
+../../../rackwright/upgrade/detached.py

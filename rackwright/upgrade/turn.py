@@ -1,0 +1,134 @@
+"""One node's upgrade, as the machine that runs Ansible follows it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import asdict
+from typing import Any
+
+from qual.errors import InputError as QualInputError
+from qual.reports.files import parse_report
+from rackwright.errors import RackwrightError
+from rackwright.provision.driver import plan_driver
+from rackwright.provision.state import NodeState
+from rackwright.upgrade.comparison import Comparison, can_be_compared, compare
+from rackwright.upgrade.request import Goal, obstacle_to, reason_to_wait, request_for
+from rackwright.upgrade.summary import Progress
+
+# Runs a step of the module on the node, with these arguments.
+Ask = Callable[..., Mapping[str, Any]]
+
+
+class DeferredError(RackwrightError):
+    """The node is left alone, and nothing is wrong with the upgrade."""
+
+
+class Turn:
+    """Each method brings `progress` up to date, also if it raises."""
+
+    def __init__(self, progress: Progress, ask: Ask) -> None:
+        self.progress, self._ask = progress, ask
+
+    def survey(self, node: NodeState, goal: Goal, name: str, group: str | None) -> None:
+        progress, answer = self.progress, self._step("survey")
+        progress.goal, progress.ready_slots = str(goal), answer["ready_slots"]
+        progress.is_busy = node.gpus_in_use or bool(node.foreign_containers)
+        if journal := answer["journal"]:
+            progress.is_called_off = journal["goal"] != progress.goal
+            progress.standing = (
+                "going back" if progress.is_called_off or journal["goes_back"] else "resumable"
+            )
+            return
+        if (request := request_for(node, goal)) is None:
+            progress.standing = "current"
+            return
+        if reason := reason_to_wait(node, name, group):
+            progress.standing = "apart"
+            raise DeferredError(reason)
+        if obstacle := obstacle_to(request, node):
+            raise RackwrightError(obstacle)
+        progress.request = asdict(request)
+
+    def prepare(self) -> None:
+        answer = self._step("prepare", request=self.progress.request)
+        self.progress.request = None
+        if answer["change"] is None:
+            self.progress.standing = "current"
+            return
+        with suppress(QualInputError):
+            if can_be_compared(parse_report(answer["report"].encode(), "its last report")):
+                self.progress.standing = "due"
+                return
+        raise RackwrightError(
+            "It has no report that its upgraded self could be compared with. "
+            "Run site.yml for it with its present versions and -e qualify_again=true."
+        )
+
+    def begin(self) -> None:
+        self.progress.standing = "begun"
+        self._step("begin", goal=self.progress.goal)
+
+    def apply(self) -> None:
+        # The node records this first, so it holds for the summary even if no answer comes.
+        if self.progress.phase == "draining":
+            self.progress.phase = "installing"
+        self.progress.reboot_now = self._step("apply")["reboot"]
+
+    def confirm(self, node: NodeState) -> None:
+        self._step("confirm")
+        if faults := plan_driver(node, self.progress.driver).faults:
+            raise RackwrightError(
+                f"Driver {self.progress.driver} is installed, but {', and '.join(faults)}. "
+                "See `journalctl --dmesg --grep NVRM` on the node."
+            )
+
+    def compare(self, tolerance: float) -> None:
+        comparison = self._comparison(tolerance)
+        self.progress.comparison = comparison.text
+        if comparison.verdict != "same":
+            raise RackwrightError(comparison.text)
+
+    def turn_back(self, failure: str, tolerance: float) -> None:
+        """`failure` is empty where this run saw none."""
+        progress = self.progress
+        journal = self._step("turn_back", failure=failure)["journal"]
+        if journal is None:
+            return
+        progress.standing = "going back"
+        # A slow node may fail its qualification before it is compared, and the comparison says more.
+        if failure and journal["was_tested"] and (found := self._comparison(tolerance)).verdict == "slower":
+            progress.comparison = found.text
+
+    def finish(self, wait_seconds: float) -> None:
+        self._step("finish", seconds=wait_seconds)
+        self.progress.standing = "rolled back" if self.progress.standing == "going back" else "upgraded"
+
+    def cancel(self) -> None:
+        self._step("cancel")
+        self.progress.standing = "rolled back" if self.progress.standing == "going back" else "skipped"
+
+    def account_for_rollback(self, node: NodeState, goal: Goal) -> None:
+        """Where this run saw no failure itself."""
+        if not self.progress.is_called_off:
+            raise RackwrightError(f"In an earlier run: {self.progress.failure or 'it was called off.'}")
+        if request_for(node, goal):
+            raise DeferredError("Its unfinished upgrade to other versions was undone first. Run again.")
+
+    def _comparison(self, tolerance: float) -> Comparison:
+        answer = self._step("reports")
+        try:
+            before, after = (parse_report(answer[each].encode(), each) for each in ("baseline", "report"))
+        except QualInputError as error:
+            return Comparison("unmeasured", str(error))
+        return compare(before, after, tolerance)
+
+    def _step(self, step: str, **arguments: object) -> Mapping[str, Any]:
+        answer, progress = self._ask(step, **arguments), self.progress
+        if change := answer.get("change"):
+            progress.change, progress.earlier = change["text"], change["earlier"]
+            progress.needs_reboot = change["needs_reboot"]
+        journal = answer["journal"]
+        progress.phase = journal["phase"] if journal else None
+        if journal:
+            progress.driver, progress.failure = journal["driver"], journal["failure"]
+            progress.must_qualify = journal["was_tested"] or not journal["goes_back"]
+        return answer
