@@ -20,6 +20,7 @@
           - {role: rackwright.fleet.site, tasks: preflight}
           - {role: rackwright.fleet.nvidia_driver, tasks: preflight}
           - {role: rackwright.fleet.system, tasks: preflight}
+          - {role: rackwright.fleet.bundle, tasks: preflight}
           - {role: rackwright.fleet.serving, tasks: preflight}
           - {role: rackwright.fleet.gateway, tasks: preflight}
           - {role: rackwright.fleet.monitoring, tasks: preflight}

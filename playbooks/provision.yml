@@ -8,6 +8,7 @@
       vars:
         site_stage: controller
         site_steps:
+          - {role: rackwright.fleet.bundle}
           - {role: rackwright.fleet.power_controller}
 
 - name: Provision the nodes

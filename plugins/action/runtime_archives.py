@@ -17,7 +17,8 @@ class ActionModule(Action):
             bool(arguments["nccl"]),
         )
         wheel_folder = Path(arguments["wheel_folder"]).expanduser() if arguments["wheel_folder"] else None
-        libraries = libraries_archive(target, wheel_folder)
+        bundled = {pin: Path(wheel) for pin, wheel in arguments["bundled"].items()} or None
+        libraries = libraries_archive(target, wheel_folder, bundled)
         archives = {"libraries": libraries, "release": release_archive(libraries.stem)}
         return {"root": INSTALL_ROOT, "commands": list(COMMANDS)} | {
             name: {"archive": str(path), "folder": f"{INSTALL_ROOT}/{path.parent.name}/{path.stem}"}

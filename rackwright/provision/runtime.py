@@ -54,7 +54,8 @@ COMMANDS = {
     "rackwright-serving": "rackwright.serving.replicas",
 }
 
-_ROLES_PROGRAMS = {"identify": "rackwright.provision.identify"}  # not on the path
+# Not on the path.
+_ROLES_PROGRAMS = {"identify": "rackwright.provision.identify", "ship": "rackwright.shipping.node"}
 _INSTALLER = "pip"  # nodes run it from its wheel
 _NEWEST_GLIBC_MINOR = 39  # Ubuntu 24.04
 
@@ -67,20 +68,35 @@ class Target:
     nccl: bool = False
 
 
-def libraries_archive(target: Target, wheel_folder: Path | None = None) -> Path:
-    """A wheel in `wheel_folder` is shipped in place of the one that pip would fetch for its project."""
-    names = (_INSTALLER, *BASE_LIBRARIES, *(GPU_LIBRARIES if target.gpu else ()))
-    names += (NCCL_LIBRARY,) if target.nccl else ()
-    own = {name: wheel for name, wheel in _wheels_in(wheel_folder).items() if name in names}
-    pins = pinned_versions()
-    requirements = [f"{name}=={pins[name]}" for name in names if name not in own]
-    own_stamps = [(wheel.name, wheel.stat().st_size, wheel.stat().st_mtime_ns) for wheel in own.values()]
+def requirements(target: Target, wheel_folder: Path | None = None) -> list[str]:
+    """The wheels that must be fetched, as NAME==VERSION."""
+    pins, own = pinned_versions(), _wheels_in(wheel_folder)
+    return [f"{name}=={pins[name]}" for name in _library_names(target) if name not in own]
+
+
+def libraries_archive(
+    target: Target, wheel_folder: Path | None = None, bundled: Mapping[str, Path] | None = None
+) -> Path:
+    """A wheel in `wheel_folder` is shipped in place of the one that pip would fetch for its project.
+
+    `bundled` has a wheel for each requirement. The name is the same without it, so a change of source
+    ships and restarts nothing.
+    """
+    own = [wheel for name, wheel in _wheels_in(wheel_folder).items() if name in _library_names(target)]
+    due = requirements(target, wheel_folder)
+    own_stamps = [(wheel.name, wheel.stat().st_size, wheel.stat().st_mtime_ns) for wheel in own]
 
     def fill(archive: tarfile.TarFile) -> None:
-        for wheel in [*_download(requirements, target).values(), *own.values()]:
+        fetched = download(due, target).values() if bundled is None else [bundled[each] for each in due]
+        for wheel in [*fetched, *own]:
             archive.add(wheel, wheel.name)
 
-    return _cached_archive("libraries", repr((target, requirements, own_stamps)).encode(), fill)
+    return _cached_archive("libraries", repr((target, due, own_stamps)).encode(), fill)
+
+
+def _library_names(target: Target) -> tuple[str, ...]:
+    names = (_INSTALLER, *BASE_LIBRARIES, *(GPU_LIBRARIES if target.gpu else ()))
+    return (*names, NCCL_LIBRARY) if target.nccl else names
 
 
 def release_archive(libraries_hash: str) -> Path:
@@ -135,11 +151,12 @@ def _wheels_in(folder: Path | None) -> dict[str, Path]:
     return {_project(wheel.name.partition("-")[0]): wheel.resolve() for wheel in sorted(folder.glob("*.whl"))}
 
 
-def _download(requirements: list[str], target: Target) -> Mapping[str, Path]:
-    if not requirements:
+def download(pins: list[str], target: Target) -> Mapping[str, Path]:
+    """By project."""
+    if not pins:
         return {}
-    pins_hash = hashlib.sha256(repr((target, requirements)).encode()).hexdigest()[:16]
-    folder = _cache() / "wheels" / pins_hash
+    pins_hash = hashlib.sha256(repr((target, pins)).encode()).hexdigest()[:16]
+    folder = cache_folder() / "wheels" / pins_hash
     if folder.is_dir():
         return _wheels_in(folder)
     # pip takes each glibc version literally, and adds no older ones.
@@ -150,20 +167,18 @@ def _download(requirements: list[str], target: Target) -> Mapping[str, Path]:
         *(f"--dest={partial}", "--implementation=cp", f"--python-version={target.python}"),
         *(f"--platform={system}_{target.architecture}" for system in systems),
     ]
-    result = subprocess.run(
-        [*command, *requirements], stdin=subprocess.DEVNULL, capture_output=True, text=True
-    )
+    result = subprocess.run([*command, *pins], stdin=subprocess.DEVNULL, capture_output=True, text=True)
     if result.returncode:
         reason = result.stderr.strip().rpartition("\n")[2]
         raise UnavailableError(
             f"pip could not fetch the wheels for Python {target.python} on {target.architecture}: {reason} "
-            "Give this machine access to a package index, or put the wheels in node_runtime_wheel_folder."
+            "Give this machine access to a package index, or see docs/offline.md."
         )
     return _wheels_in(partial.rename(folder))
 
 
 def _cached_archive(kind: str, recipe: bytes, fill: Callable[[tarfile.TarFile], None]) -> Path:
-    path = _cache() / kind / f"{hashlib.sha256(recipe).hexdigest()[:16]}.tar"
+    path = cache_folder() / kind / f"{hashlib.sha256(recipe).hexdigest()[:16]}.tar"
     path.parent.mkdir(parents=True, exist_ok=True)
     # Ansible asks for all nodes at once, each in a process of its own.
     with (path.parent / "lock").open("w") as lock:
@@ -176,5 +191,5 @@ def _cached_archive(kind: str, recipe: bytes, fill: Callable[[tarfile.TarFile], 
     return path
 
 
-def _cache() -> Path:
+def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rackwright"

@@ -4,10 +4,10 @@
   ansible.builtin.include_role:
     name: rackwright.fleet.packages
   vars:
-    packages_wanted: [nginx, libnginx-mod-http-js]
+    packages_wanted: "{{ front_packages }}"
     packages_machine: "{{ front_nginx_machine }}"
     packages_stay_off: true
-  when: front_nginx_machine | rackwright.fleet.missing_packages(['nginx', 'libnginx-mod-http-js']) | length > 0
+  when: front_nginx_machine | rackwright.fleet.missing_packages(front_packages) | length > 0
 
 # The package starts it once through its init script, whatever the preset says.
 - name: Nginx | The package's own web server does not run

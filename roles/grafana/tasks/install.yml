@@ -32,7 +32,7 @@
       ansible.builtin.import_role:
         name: rackwright.fleet.packages
       vars:
-        packages_wanted: ["grafana={{ grafana_version }}"]
+        packages_wanted: "{{ grafana_packages }}"
 
     - name: Install | Grafana is held
       ansible.builtin.import_role:

@@ -5,7 +5,7 @@
     apply:
       delegate_to: "{{ site_plan.control }}"
   when: >-
-    monitoring_machine | rackwright.fleet.missing_packages(['grafana=' ~ grafana_version]) | length > 0
+    monitoring_machine | rackwright.fleet.missing_packages(grafana_packages) | length > 0
     or monitoring_machine | rackwright.fleet.unheld_packages(['grafana']) | length > 0
 
 - name: Grafana has its settings and the dashboards

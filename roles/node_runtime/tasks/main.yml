@@ -7,6 +7,7 @@
     gpu: "{{ node_runtime_gpu }}"
     nccl: "{{ node_runtime_gpu and hostvars[node_runtime_host].qualify_nccl | default(false) | bool }}"
     wheel_folder: "{{ node_runtime_wheel_folder }}"
+    bundled: "{{ bundle_stocks[node_runtime_host].wheels | default({}) }}"
   vars:
     node_runtime_gpu: "{{ node_runtime_host in site_plan.nodes }}"
   register: node_runtime_archives

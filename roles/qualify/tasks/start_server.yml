@@ -20,7 +20,7 @@
         name: rackwright.fleet.packages
       vars:
         packages_machine: "{{ qualify_control_host.state }}"
-        packages_wanted: [iperf3]
+        packages_wanted: "{{ qualify_server_packages }}"
 
     - name: Start server | None is left from a run that died
       ansible.builtin.import_tasks: stop_unit.yml

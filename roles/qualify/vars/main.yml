@@ -1,5 +1,8 @@
 ---
+qualify_packages: "{{ ['fio', 'smartmontools', 'stress-ng'] + (['iperf3'] if qualify_network | bool else []) }}"
+qualify_server_packages: [iperf3]
 qualify_dir: /var/lib/rackwright/qualification
+qualify_alone_dir: /var/lib/rackwright/soak
 qualify_needed: "{{ qualify_plan.reason | length > 0 }}"
 qualify_server_unit: rackwright-iperf3.service
 # A test against the machine itself would measure its loopback.

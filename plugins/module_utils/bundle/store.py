@@ -1,0 +1,1 @@
+../../../rackwright/bundle/machine/store.py

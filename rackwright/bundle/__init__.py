@@ -1,0 +1,1 @@
+"""One folder with all that `site.yml` installs, for a site without internet."""

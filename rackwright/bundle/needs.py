@@ -1,0 +1,170 @@
+"""What a machine installs, worked out from the roles' own variables and the inventory.
+
+`roles/bundle/vars` says which variables count. The collection and the check stage both ask here.
+"""
+
+from collections.abc import Iterable, Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from ansible.errors import AnsibleError
+from ansible.parsing.dataloader import DataLoader
+from ansible.plugins.loader import init_plugin_loader
+from ansible.template import Templar
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils.vars import transform_to_native_types
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from rackwright.bundle.manifest import kind_of
+from rackwright.bundle.tools import without_logins
+from rackwright.collection import collection_root, collections_path
+from rackwright.errors import InputError
+from rackwright.provision import runtime
+from rackwright.provision.state import NodeState, Package
+from rackwright.serving.replicas.planning import image_of
+from rackwright.site.places import HostVariables, ansible_refusal, place_of
+from rackwright.site.variables import node_from_variables
+
+Duty = Literal["node", "control"]
+
+
+class _Data(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
+
+
+class Repository(_Data):
+    url: str = Field(pattern=r"^\w+://\S+( +[^\s#]+)*$")  # with suite and components, unless it is flat
+    key: str  # a URL, or a path on the collecting machine
+
+
+class Part(_Data):
+    """What one role installs."""
+
+    when: bool = True
+    packages: tuple[str, ...] = ()
+    version: str = ""  # of the first package, where preferences pin it instead of its name
+    repository: Repository | None = None
+    preferences: str = ""
+    images: tuple[str, ...] = ()
+
+
+class Needs(_Data):
+    platform: str
+    architecture: str
+    parts: tuple[Part, ...]
+    python: runtime.Target
+    wheels: tuple[str, ...]
+
+    @property
+    def kind(self) -> str:
+        return kind_of(self.platform, self.architecture)
+
+    @property
+    def packages(self) -> list[str]:
+        return sorted({package for part in self.parts for package in part.packages})
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {part.packages[0]: part.version for part in self.parts if part.version and part.packages}
+
+    @property
+    def images(self) -> list[str]:
+        return sorted({image for part in self.parts for image in part.images})
+
+    def with_packages(self, packages: Iterable[str]) -> Self:
+        return self.model_copy(update={"parts": (*self.parts, Part(packages=tuple(packages)))})
+
+
+class RoleVariables:
+    """The variables of all roles at once, as a play on `node` would see them for one machine."""
+
+    def __init__(self, hostvars: HostVariables, node: str, machine: NodeState | None = None) -> None:
+        self.hostvars, self.node, self.machine = hostvars, node, machine
+        # Not resolved yet, since the inventory's templates may use the roles' variables too.
+        self._values = {
+            **_of_all_roles("defaults"),
+            **getattr(hostvars[node], "_vars", hostvars[node]),
+            **_of_all_roles("vars"),
+            "hostvars": hostvars,
+            "bundle_roles": str(collection_root() / "roles"),
+            **({"site_node": machine.for_roles()} if machine else {}),
+        }
+
+    def read(self, name: str, shape: Any = Any, **more: object) -> Any:
+        try:
+            templar = Templar(DataLoader(), self._values | more)
+            value = transform_to_native_types(templar.template(self._values[name]), redact=False)
+            return TypeAdapter(shape).validate_python(value)
+        except AnsibleError as error:
+            refusal = ansible_refusal(error, self._place(name), f"Correct the variables of {self.node}.")
+            raise InputError(without_logins(str(refusal))) from None
+        except ValidationError as error:
+            problem = error.errors()[0]
+            where = "".join(f"[{step}]" for step in problem["loc"])
+            raise InputError(
+                f"{self._place(name)}: {self.node}: {name}{where}: {problem['msg']}. See docs/variables.md."
+            ) from None
+
+    def _place(self, name: str) -> str:
+        return place_of(self.hostvars[self.node], [name])
+
+
+def load_our_filters() -> None:
+    """Outside a playbook, and before the inventory is read. The roles' variables use them."""
+    if not AnsibleCollectionConfig.collection_finder:
+        init_plugin_loader([str(collections_path())])
+
+
+@cache
+def _of_all_roles(kind: str) -> Mapping[str, Any]:
+    loader = DataLoader()
+    files = sorted(collection_root().glob(f"roles/*/{kind}/main.yml"))
+    contents = (loader.load_from_file(str(file), trusted_as_template=True) or {} for file in files)
+    return {name: value for content in contents for name, value in content.items()}
+
+
+def bare_machine(hostvars: HostVariables, host: str) -> NodeState:
+    """All that the inventory tells of a machine that nobody has seen."""
+    variables = RoleVariables(hostvars, host)
+    platforms, architectures = variables.read("bundle_platforms"), variables.read("site_architectures")
+    chosen = {}
+    for name, known in (("platform", platforms), ("architecture", architectures)):
+        chosen[name] = variables.read(f"bundle_{name}", str)
+        if chosen[name] not in known:
+            raise InputError(
+                f"{place_of(hostvars[host], [f'bundle_{name}'])}: {host}: bundle_{name} is "
+                f"{chosen[name]!r}. Set it to {' or '.join(known)}."
+            )
+    # Taken to have the headers of whichever kernel it runs. The check stage sees whether that is so.
+    return NodeState(
+        platform=chosen["platform"],
+        architecture=chosen["architecture"],
+        python=platforms[chosen["platform"]]["python"],
+        running_kernel="unknown",
+        next_kernel="unknown",
+        packages={"linux-headers-unknown": Package(version="0")},
+    )
+
+
+def needs_of(variables: RoleVariables, duty: Duty) -> Needs:
+    machine = variables.machine
+    assert machine
+    replicas = node_from_variables(variables.hostvars, variables.node).replicas if duty == "node" else ()
+    engines = variables.read("serving_images", dict[str, str])
+    parts = variables.read(
+        f"bundle_{duty}_parts",
+        list[Part],
+        bundle_model_images=sorted({image_of(each, engines) for each in replicas if each.gpus}),
+        bundle_model_sources=sorted({each.model.source_kind for each in replicas}),
+    )
+    nccl = duty == "node" and variables.read("qualify_nccl", bool)
+    python = runtime.Target(machine.python, machine.architecture, gpu=duty == "node", nccl=nccl)
+    own_wheels = variables.read("node_runtime_wheel_folder", str | None)
+    return Needs(
+        platform=machine.platform,
+        architecture=machine.architecture,
+        parts=tuple(part for part in parts if part.when),
+        python=python,
+        wheels=tuple(runtime.requirements(python, Path(own_wheels).expanduser() if own_wheels else None)),
+    )

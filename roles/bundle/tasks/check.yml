@@ -1,0 +1,53 @@
+---
+- name: Check | The bundle is held against this node
+  rackwright.fleet.bundle_check:
+    folder: "{{ bundle_dir }}"
+    duty: node
+    name: this node
+    machine: "{{ site_node }}"
+    url: "{{ bundle_url }}"
+  register: bundle_for_node
+
+- name: Check | It is sound, and has what the node needs
+  ansible.builtin.fail:
+    msg: "{{ bundle_for_node.refusal }}"
+  when: bundle_for_node.refusal | length > 0
+
+- name: Check | One of the nodes that came this far asks for the control host
+  ansible.builtin.set_fact:
+    bundle_through: "{{ bundle_passed.inventory_hostname }}"
+  vars:
+    bundle_passed: >-
+      {{ ansible_play_batch | map('extract', hostvars) | selectattr('bundle_for_node.stock', 'defined') | first }}
+
+- name: Check | Control host
+  when: inventory_hostname == bundle_through
+  block:
+    - name: Check | The control host's state is read
+      rackwright.fleet.node_state:
+        host_root: "{{ site_host_root }}"
+      register: bundle_control_host
+      delegate_to: "{{ site_plan.control }}"
+      ignore_unreachable: true
+
+    - name: Check | The bundle is held against the control host
+      rackwright.fleet.bundle_check:
+        folder: "{{ bundle_dir }}"
+        duty: control
+        name: the control host
+        machine: "{{ bundle_control_host.state }}"
+        url: "{{ bundle_control_url }}"
+      register: bundle_for_control
+      when: bundle_control_host is reachable
+
+- name: Check | It has what the control host needs
+  ansible.builtin.fail:
+    msg: >-
+      {{ hostvars[bundle_through].bundle_for_control.refusal
+         | default('The control host serves the bundle, and does not answer. Check its power, network and SSH login.') }}
+  when: hostvars[bundle_through].bundle_for_control.stock is undefined
+
+- name: Check | The roles know what each machine gets from it
+  ansible.builtin.set_fact:
+    bundle_stocks: >-
+      {{ {site_plan.control: hostvars[bundle_through].bundle_for_control.stock, inventory_hostname: bundle_for_node.stock} }}

@@ -1,0 +1,2 @@
+---
+front_packages: [nginx, libnginx-mod-http-js]

@@ -1,0 +1,2 @@
+---
+grafana_packages: ["grafana={{ grafana_version }}"]
