@@ -10,7 +10,7 @@ from qual.fleet import write_fleet_page
 from rackwright.provision.action import Action
 from rackwright.upgrade.summary import outcome_of, summary_text
 
-_FACTS = ("site_setbacks", "site_stage_reached", "site_node", "upgrade_progress", "qualify_collected")
+_FACTS = ("site_setbacks", "site_stage_reached", "site_node", "upgrade_progress", "upgrade_reports_dir")
 
 
 class ActionModule(Action):
@@ -24,5 +24,6 @@ class ActionModule(Action):
             outcome_of(name, known, connected=name in arguments["connected"]) for name, known in facts.items()
         ]
         self._display.display(f"\n{summary_text(outcomes, check_mode=self._task.check_mode)}\n")
-        has_news = any("qualify_collected" in known for known in facts.values())
-        return {"changed": has_news and write_fleet_page(Path(arguments["reports_dir"]))}
+        folders = {known["upgrade_reports_dir"] for known in facts.values() if "upgrade_reports_dir" in known}
+        pages = [write_fleet_page(each) for each in map(Path, folders) if any(each.glob("*/report.json"))]
+        return {"changed": any(pages)}

@@ -24,9 +24,10 @@
   vars:
     upgrade_step: confirm
 
-- name: Move | The agent and the qualification know which driver to expect
+- name: Move | The agent and the qualification know which driver to expect, and the summary where reports go
   ansible.builtin.set_fact:
     nvidia_driver_wanted: "{{ upgrade_progress.driver }}"  # noqa: var-naming[no-role-prefix]
+    upgrade_reports_dir: "{{ site_reports_dir }}"
 
 - name: Move | Its cards are persistent, in containers' reach, limited and qualified
   ansible.builtin.include_role:

@@ -24,5 +24,4 @@
       rackwright.fleet.upgrade_summary:
         nodes: "{{ ansible_play_hosts_all }}"
         connected: "{{ upgrade_connected }}"
-        reports_dir: "{{ site_reports_dir }}"
       when: inventory_hostname == upgrade_connected[0]
