@@ -4,7 +4,6 @@ import contextlib
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -17,26 +16,14 @@ TIMEOUT_SECONDS = 30
 # With `soft`, a NAS that goes away gives an error, not a process that hangs. `nolock` needs no rpc.statd.
 OPTIONS = "ro,soft,timeo=100,retrans=2,retry=0,nolock,nosuid,nodev,noexec"
 _PREFIX = "rackwright-nas-"
-_TIMED_OUT = (124, -9)
 
 
 class NotMountedError(UnreachableError):
     """Mounting was not even tried."""
 
 
-def _run(*command: str) -> subprocess.CompletedProcess[str]:
-    """`timeout` also ends mount.nfs, which `mount` starts."""
-    return subprocess.run(
-        ["timeout", "--kill-after=5", str(TIMEOUT_SECONDS), *command],
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        errors="replace",
-    )
-
-
 def _release(mount_point: Path) -> None:
-    _run("umount", "--lazy", str(mount_point))
+    mounts.run_within(TIMEOUT_SECONDS, "umount", "--lazy", str(mount_point))
     with contextlib.suppress(OSError):
         mount_point.rmdir()
 
@@ -61,10 +48,11 @@ def mounted(wanted: Wanted, may_mount: bool) -> Iterator[FolderSource]:
     _release_those_of_killed_runs()
     mount_point = Path(tempfile.mkdtemp(prefix=f"{_PREFIX}{os.getpid()}-"))
     try:
-        result = _run("mount", "-t", "nfs", "-o", OPTIONS, f"{host}:{top}", str(mount_point))
+        result = mounts.run_within(
+            TIMEOUT_SECONDS, "mount", "-t", "nfs", "-o", OPTIONS, f"{host}:{top}", str(mount_point)
+        )
         if result.returncode:
-            cause = printable(result.stderr.strip().rpartition("\n")[2]).rstrip(".")
-            cause = f"no answer in {TIMEOUT_SECONDS} s" if result.returncode in _TIMED_OUT else cause
+            cause = printable(mounts.failure_cause(result, TIMEOUT_SECONDS))
             raise UnreachableError(
                 f"it cannot be mounted: {cause}. "
                 f"Check that {host} is up, and exports {top} to this node by NFS."

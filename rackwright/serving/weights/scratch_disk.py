@@ -1,6 +1,5 @@
 """Formats a blank disk, and mounts it. Every reason to refuse is looked for before the first change."""
 
-import os
 import re
 from pathlib import Path
 
@@ -68,18 +67,6 @@ def objection_to(disk: Disk, path: Path) -> str | None:
     return None
 
 
-def _check_mount_point(path: Path) -> None:
-    cure = "or set scratch_disk_path to another folder."
-    if any(mount.path == path for mount in mounts.mounts_in(mounts.MOUNTED)):
-        raise DiskError(f"something else is mounted at {path}. Unmount that, {cure}")
-    if missing := mounts.missing_mount_above(path.parent):
-        raise DiskError(f"{missing} is in {mounts.FSTAB}, and would later hide {path}. Mount it, {cure}")
-    if path.resolve() != path or (path.exists() and not path.is_dir()):
-        raise DiskError(f"{path} is a file, or leads through a link. Remove that, {cure}")
-    if path.exists() and any(path.iterdir()):
-        raise DiskError(f"{path} is not empty, and a mount would hide its files. Move them away, {cure}")
-
-
 def _gives_way(line: str, uuid: str, path: Path) -> bool:
     """An earlier scratch disk at another path may hold people's files, so it stays mounted."""
     mount = mounts.parse_mount(line) if _OUR_MARK in line else None
@@ -102,17 +89,6 @@ def fstab_with(fstab: str, uuid: str, path: Path) -> str:
     return fstab if ours in fstab.splitlines() else "\n".join([*others, ours, ""])
 
 
-def _write_fstab(text: str) -> None:
-    target = mounts.FSTAB.resolve()
-    draft = target.with_name(f".{target.name}.rackwright")
-    with draft.open("w", errors="surrogateescape") as file:
-        file.write(text)
-        file.flush()
-        os.fchmod(file.fileno(), target.stat().st_mode & 0o777 if target.exists() else 0o644)
-        os.fsync(file.fileno())
-    draft.replace(target)
-
-
 def _format(device: Path) -> str:
     # Discarding would gain nothing on a blank disk.
     run("mkfs.ext4", "-q", "-m", "0", "-E", "nodiscard", "-L", LABEL, device)
@@ -131,8 +107,8 @@ def provide(name: str, mount_point: str, dry_run: bool) -> list[str]:
     disk = probe(device)
     if objection := objection_to(disk, path):
         raise DiskError(objection)
-    if not disk.mounted_at:
-        _check_mount_point(path)
+    if not disk.mounted_at and (objection := mounts.objection_to_mount_point(path)):
+        raise DiskError(f"{objection}, or set scratch_disk_path to another folder.")
     fstab, uuid = mounts.read_table(mounts.FSTAB), disk.tags.get("UUID", "unformatted")
     due = {
         "format": not is_ours(disk),
@@ -148,7 +124,7 @@ def provide(name: str, mount_point: str, dry_run: bool) -> list[str]:
         uuid = _format(device) if due["format"] else uuid
         # Before the mount: should that fail, this line keeps weights off the disk below.
         if due["fstab"]:
-            _write_fstab(fstab_with(mounts.read_table(mounts.FSTAB), uuid, path))
+            mounts.write_fstab(fstab_with(mounts.read_table(mounts.FSTAB), uuid, path))
         if due["mount"]:
             path.mkdir(mode=0o755, parents=True, exist_ok=True)
             run("mount", "-t", "ext4", "-o", MOUNT_OPTIONS, device, path)
