@@ -1,4 +1,6 @@
 ---
+# Takes packages_wanted, and optionally the variables below: the module says what each does.
+# Where the task is delegated, packages_machine is the state of that machine.
 - name: Installed are {{ packages_wanted | join(', ') }}
   rackwright.fleet.packages:
     install: "{{ packages_wanted }}"
