@@ -24,3 +24,4 @@
           - {role: rackwright.fleet.serving, tasks: preflight}
           - {role: rackwright.fleet.gateway, tasks: preflight}
           - {role: rackwright.fleet.monitoring, tasks: preflight}
+          - {role: rackwright.fleet.extras, tasks: preflight}

@@ -23,5 +23,8 @@
 - name: Monitor
   ansible.builtin.import_playbook: monitor.yml
 
+- name: Equip
+  ansible.builtin.import_playbook: equip.yml
+
 - name: Summary
   ansible.builtin.import_playbook: summary.yml

@@ -1,0 +1,1 @@
+../../../rackwright/extras/__init__.py

@@ -1,0 +1,1 @@
+../../../rackwright/extras/account_plan.py

@@ -1,0 +1,1 @@
+../../../rackwright/extras/accounts.py

@@ -1,0 +1,1 @@
+../../../rackwright/extras/authorized_keys.py

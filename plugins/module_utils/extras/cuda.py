@@ -1,0 +1,1 @@
+../../../rackwright/extras/cuda.py

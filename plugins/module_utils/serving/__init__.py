@@ -1,0 +1,1 @@
+../../../rackwright/serving/__init__.py

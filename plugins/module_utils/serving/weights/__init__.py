@@ -1,0 +1,1 @@
+../../../../rackwright/serving/weights/__init__.py

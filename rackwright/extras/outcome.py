@@ -1,0 +1,60 @@
+"""What a step reports, and the record that lets a later run take back only what we gave."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+RECORDS = Path("/var/lib/rackwright/extras")
+
+
+class ObstacleError(Exception):
+    """It stops one person or one mount, and not the others. Its text has the cause and the cure."""
+
+
+@dataclass
+class Outcome:
+    steps: list[str] = field(default_factory=list)  # done, or due in a dry run
+    notes: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+
+
+def text_of(path: Path) -> str:
+    return path.read_text(errors="replace") if path.exists() else ""
+
+
+def keep_text(path: Path, text: str, mode: int = 0o644) -> None:
+    """Whole or not at all. With no text, there is no file."""
+    if not text:
+        path.unlink(missing_ok=True)
+    elif text != text_of(path):
+        path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
+        draft = path.with_name(f".{path.name}~")  # a name that sudo and the shells pass over
+        with draft.open("w") as file:
+            os.fchmod(file.fileno(), mode)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+
+
+def read_record(name: str) -> dict[str, Any]:
+    path = RECORDS / f"{name}.json"
+    try:
+        record = json.loads(text_of(path) or '{"format": 1, "given": {}}')
+        if record["format"] == 1:
+            return dict(record["given"])
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise ObstacleError(
+        f"{path} is damaged, or from a later Rackwright. Restore it, or delete it: what it lists then counts "
+        "as not ours, and is no longer taken back."
+    )
+
+
+def keep_record(name: str, given: Mapping[str, Any]) -> None:
+    """While a node has any record, site.yml looks at its extras."""
+    text = json.dumps({"format": 1, "given": given}, indent=2, sort_keys=True) + "\n"
+    keep_text(RECORDS / f"{name}.json", text if given else "")

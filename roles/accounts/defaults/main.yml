@@ -1,0 +1,3 @@
+---
+accounts_users: {}
+accounts_groups: {}

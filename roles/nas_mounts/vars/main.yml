@@ -1,0 +1,2 @@
+---
+nas_mounts_packages: [nfs-common]
