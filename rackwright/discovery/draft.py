@@ -12,6 +12,7 @@ from rackwright.discovery.machine import Machine
 from rackwright.discovery.profiles import DraftProfile
 from rackwright.drift.expected import Software
 from rackwright.provision.driver import plan_driver
+from rackwright.provision.kernel import line_of
 from rackwright.provision.state import NodeState
 from rackwright.words import listing
 
@@ -70,31 +71,36 @@ def describe_software(draft: NodeDraft, state: NodeState, unless_set: Software) 
         draft.variables["nvidia_driver_version"] = driver
         if int(driver.partition(".")[0]) < _OLDEST_DRIVER_BRANCH:
             draft.obstacles.append(
-                f"Driver {driver} is too old to qualify. Set nvidia_driver_version to {_OLDEST_DRIVER_BRANCH} or later."
+                f"Driver {driver} is too old to qualify. "
+                f"Set nvidia_driver_version to one of branch {_OLDEST_DRIVER_BRANCH} or later."
             )
         if state.running_kernel_driver != state.loaded_driver:
             draft.notes.append(
-                f"Driver {state.loaded_driver or 'none'} is loaded, and {state.running_kernel_driver or 'none'} is "
-                f"on disk. site.yml will make both {driver}. To keep the one on disk, reboot and discover it again."
+                f"Driver {state.loaded_driver or 'none'} is loaded, and "
+                f"{state.running_kernel_driver or 'none'} is on disk. site.yml will make both {driver}. "
+                "To keep the one on disk, reboot and discover it again."
             )
     else:
         draft.notes.append(f"It has no driver, so site.yml will install {unless_set.driver} and reboot it.")
     draft.obstacles += plan_driver(state, driver or unless_set.driver).obstacles
 
-    if unless_set.kernel_line:
-        line = draft.variables["system_kernel_line"] = ".".join(state.running_kernel.split(".")[:2])
+    if unless_set.kernel:  # which would override the line
+        draft.variables["system_kernel_version"] = state.running_kernel
+    elif unless_set.kernel_line:
+        line = draft.variables["system_kernel_line"] = line_of(state.running_kernel)
         if line != unless_set.kernel_line:
             draft.variables["system_kernel_packages"] = []
             draft.notes.append(
-                f"Kernel line {line} is not the usual {unless_set.kernel_line}. No meta package will bring its "
-                "fixes, unless you name one in system_kernel_packages."
+                f"Kernel line {line} is not the usual {unless_set.kernel_line}. No meta package will "
+                "bring its fixes, unless you name one in system_kernel_packages."
             )
     toolkits = {
         state.packages[name].version for name in state.installed_packages(unless_set.toolkit_packages)
     }
     if toolkits - {unless_set.toolkit}:
         draft.notes.append(
-            f"site.yml will move its container toolkit from {listing(sorted(toolkits))} to {unless_set.toolkit}."
+            f"site.yml will move its container toolkit from {listing(sorted(toolkits))} "
+            f"to {unless_set.toolkit}."
         )
 
 
@@ -108,12 +114,20 @@ def describe_hardware(draft: NodeDraft, state: NodeState) -> None:
         draft.obstacles.append(
             f"The driver does not show the card at {listing(silent)}. Repair it, or set node_disabled_gpus."
         )
+    if state.loaded_driver and not state.gpus:
+        draft.notes.append(
+            f"Its cards' limits could not be read ({state.gpu_error}). "
+            "If someone has lowered them, lower power_limit_watts too."
+        )
     draft.notes += _link_notes(machine)
+    # One disk of a mirror would leave the other with a stale system that may boot.
+    if len(system := [disk for disk in machine.disks if disk.holds_root]) == 1 and system[0].serial:
+        draft.variables["install_os_disk_serial"] = system[0].serial
     if set_aside := len(machine.host.gpus) - len(machine.cards):
         draft.notes.append(f"Not counted: {set_aside} of its GPUs, on vfio-pci. Budget their watts by hand.")
     if not state.read_as_root:
         draft.notes.append(
-            "It was read without root, so its DIMMs and supplies were not. Add -K if sudo asks for a password."
+            "Without root, DIMMs and supplies cannot be read. Add -K if sudo asks for a password."
         )
 
 
@@ -124,8 +138,8 @@ def _link_notes(machine: Machine) -> Iterator[str]:
             yield f"The PCIe link of GPU {number} could not be read."
         elif card.width_now and card.width_now < best.width:
             yield (
-                f"GPU {number} has {card.width_now} of its {best.width} lanes now. It will not qualify unless it "
-                "has them all under load: reseat it, or lower `pcie` in its profile."
+                f"GPU {number} has {card.width_now} of its {best.width} lanes now. It will not qualify "
+                "unless it has them all under load: reseat it, or lower `pcie` in its profile."
             )
         elif model and best.width < model.link_width:
             yield f"The slot of GPU {number} has {best.width} of the card's {model.link_width} lanes."

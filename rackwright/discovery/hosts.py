@@ -77,6 +77,6 @@ def joined(sources: Sequence[str], targets: Sequence[Target]) -> Iterator[Joined
         new_names = {
             each.name for each in targets if inventory.hostvars[each.name].get("inventory_file") == str(hosts)
         }
-        if groups := sorted(new_names.intersection(inventory.groups)):
+        if groups := [each.name for each in targets if each.name in inventory.groups]:
             raise InputError(f"{groups[0]} is a group of the inventory. Name its hosts one by one.")
         yield Joined([*sources, str(hosts)], inventory, new_names)

@@ -57,7 +57,7 @@ def misfits(profile: NodeProfile, machine: Machine, state: NodeState) -> Iterato
     if link and wanted and (link.generation < wanted.generation or link.width < wanted.width):
         yield f"its slots give Gen{link.generation} x{link.width}, not Gen{wanted.generation} x{wanted.width}"
     if (limit_watts := _limit_watts(machine, state)) and limit_watts < profile.power_limit_watts:
-        yield f"its cards are limited to {limit_watts} W, and would be raised to {profile.power_limit_watts} W"
+        yield f"its cards are limited to {limit_watts} W, below its {profile.power_limit_watts} W"
     if machine.lowest_limit_watts and machine.lowest_limit_watts > profile.power_floor_watts:
         yield f"its cards take no limit below {machine.lowest_limit_watts} W"
     has, needs = sorted(machine.supplies_watts), sorted(each.watts for each in profile.supplies.values())

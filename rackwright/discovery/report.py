@@ -87,7 +87,8 @@ def _remarks(draft: NodeDraft, beside_sheet: bool) -> Iterator[str]:
     yield from draft.notes
     for disk in draft.machine.disks:
         role = ", holds the system" if disk.holds_root else ""
-        yield f"Disk {disk.name}: {disk.gb} GB, {disk.model or 'no model'}, serial {disk.serial or 'not read'}{role}"
+        serial = f"serial {disk.serial}" if disk.serial else "no serial could be read"
+        yield f"Disk {disk.name}: {disk.gb} GB, {disk.model or 'unknown model'}, {serial}{role}"
 
 
 def _comment(text: str, indent: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""A copy of a node's /sys and /proc on this machine, so that qual's own readers describe a node without qual."""
+"""A copy of a node's /sys and /proc, so that qual's own readers can describe a node that lacks qual."""
 
 import tempfile
 from collections.abc import Iterator

@@ -9,26 +9,27 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar, trust_as_template
 
 from rackwright.collection import collection_root
+from rackwright.errors import InputError
+from rackwright.provision.kernel import named_kernel
 from rackwright.provision.state import NodeState
 from rackwright.site.inventory import Inventory
 from rackwright.site.places import ansible_refusal, place_of
 
 _ROLES = ("site", "system", "nvidia_driver", "container_toolkit")
-# Where on the node, and from which file of the roles.
-PINS = {
-    "/etc/apt/preferences.d/rackwright-nvidia-driver.pref": "nvidia_driver/templates/driver.pref.j2",
-    "/etc/apt/apt.conf.d/52rackwright-unattended-upgrades": "system/files/unattended-upgrades.conf",
+UNATTENDED_PATH = "/etc/apt/apt.conf.d/52rackwright-unattended-upgrades"
+# Expressions over the roles' variables: where on the node, and what.
+_PINS = {
+    "nvidia_driver_pin_path": "nvidia_driver_pin",
+    repr(UNATTENDED_PATH): "lookup('ansible.builtin.file', 'unattended-upgrades.conf')",
 }
-KERNEL_LINE_PINS = {
-    "/etc/apt/preferences.d/rackwright-kernel.pref": "system/files/kernel.pref",
-    "/etc/default/grub.d/90-rackwright-kernel.cfg": "system/templates/grub.cfg.j2",
-}
+_KERNEL_PINS = {"system_kernel_pin_path": "system_kernel_pin", "system_grub_path": "system_grub_choice"}
 
 
 @dataclass(frozen=True)
 class Software:
     driver: str
     kernel_line: str  # empty where the distribution has only one
+    kernel: str  # empty where any of the line will do
     kernel_packages: list[str]
     toolkit: str
     toolkit_packages: list[str]
@@ -52,29 +53,38 @@ class RoleVariables:
         host = self._inventory.hostvars[name]
         # Unresolved, since an inventory's template may use a role's default.
         own: Mapping[str, Any] = getattr(host, "_vars", host)
-        facts = {"hostvars": self._inventory.hostvars, "site_node": state.for_roles()}
-        templar = Templar(self._loader, {**self._defaults, **own, **self._vars, **facts})
+        facts = {
+            "hostvars": self._inventory.hostvars,
+            "site_node": state.for_roles(),
+            "ansible_search_path": [str(self._folder / role) for role in _ROLES],
+        }
+        variables = {**self._defaults, **own, **self._vars, **facts}
 
-        def value(variable: str, conversion: str) -> Any:
+        def value(variable: str, conversion: str = "string") -> Any:
             try:
-                return templar.evaluate_expression(trust_as_template(f"{variable} | {conversion}"))
+                expression = trust_as_template(f"{variable} | {conversion}")
+                return Templar(self._loader, variables).evaluate_expression(expression)
             except AnsibleError as error:
-                raise ansible_refusal(
-                    error, place_of(host, [variable]), f"Correct {variable} of {name}."
-                ) from None
+                cure = f"Correct {variable} of {name}."
+                raise ansible_refusal(error, place_of(host, [variable]), cure) from None
 
-        def text(source: str) -> str:
-            content = (self._folder / source).read_text()
-            return str(templar.template(trust_as_template(content))) if source.endswith(".j2") else content
-
-        line = str(value("system_kernel_line", "string"))
+        driver, line = str(value("nvidia_driver_version")), str(value("system_kernel_line"))
+        version = value("system_kernel_version", "default('', true)")
+        try:
+            # The role calls this as a filter, and loading the collection's filters is slow.
+            kernel = named_kernel(version)
+        except InputError as error:
+            raise InputError(f"{place_of(host, ['system_kernel_version'])}: {name}: {error}") from None
+        variables["system_kernel_name"] = kernel
+        pins = _PINS | (_KERNEL_PINS if value("system_kernel_is_chosen", "bool") else {})
         return Software(
-            driver=str(value("nvidia_driver_version", "string")),
+            driver=driver,
             kernel_line=line,
+            kernel=kernel,
             kernel_packages=[str(each) for each in value("system_kernel_packages", "list")],
-            toolkit=str(value("container_toolkit_version", "string")),
+            toolkit=str(value("container_toolkit_version")),
             toolkit_packages=[str(each) for each in value("container_toolkit_names", "list")],
-            pins={path: text(source) for path, source in (PINS | (KERNEL_LINE_PINS if line else {})).items()},
+            pins={str(value(path)): str(value(text)) for path, text in pins.items()},
         )
 
     def _load(self, kind: str) -> dict[str, Any]:

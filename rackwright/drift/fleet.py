@@ -7,8 +7,8 @@ from ansible import constants
 from rackwright.drift import cards, software
 from rackwright.drift.expected import RoleVariables
 from rackwright.drift.findings import Difference, Finding, NodeDrift, Unread
-from rackwright.drift.survey import limited_nodes, state_task, survey
-from rackwright.provision.state import NodeState
+from rackwright.drift.survey import Answer, limited_nodes, state_task, survey
+from rackwright.errors import UnavailableError
 from rackwright.site.constraints import gpus_of
 from rackwright.site.inventory import read_inventory, site_from_variables
 from rackwright.site.model import Node
@@ -23,30 +23,28 @@ def fleet_drift(
     shares, roles = safe_shares(site), RoleVariables(inventory)
     answers = survey(
         sources or constants.DEFAULT_HOST_LIST,
-        limited_nodes(inventory, limit),
+        limited_nodes(inventory, list(site.nodes), limit),
         [state_task(timeout_seconds, ask_agent=True)],
         login_options,
         timeout_seconds,
     )
-    nodes = {}
-    for name, answer in answers.items():
-        if answer.problem:
-            findings: list[Finding] = [Unread("node", answer.problem)]
-        else:
-            node = site.nodes[name]
-            findings = compare(name, answer.state, node, shares.of(gpus_of(name, node)), roles)
-        nodes[name] = NodeDrift.of(findings)
-    return nodes
+    return {
+        name: NodeDrift.of(
+            compare(name, answer, site.nodes[name], shares.of(gpus_of(name, site.nodes[name])), roles)
+        )
+        for name, answer in answers.items()
+    }
 
 
 def compare(
-    name: str, state: NodeState, node: Node, safe_watts: Sequence[int], roles: RoleVariables
+    name: str, answer: Answer, node: Node, safe_watts: Sequence[int], roles: RoleVariables
 ) -> list[Finding]:
+    try:
+        state = answer.state()
+    except UnavailableError as error:
+        return [Unread("node", str(error))]
     if not state.read_as_root:
         return [Unread("node", "It was read without root. Take `ansible_become: false` from its variables.")]
-    # A hung nvidia-smi spoils only what is said of the cards.
-    if slow := [program for program in state.timed_out if program != "nvidia-smi"]:
-        return [Unread("node", f"No answer in time from {', '.join(slow)}. Give it longer with --timeout.")]
     if (system := f"{state.platform} on {state.architecture}") not in roles.systems:
         cure = "Install a supported system, with playbooks/install_os.yml or by hand."
         return [Difference("system", " or ".join(roles.systems), system, cure)]

@@ -14,7 +14,7 @@ _MOST_NAMES = 6
 
 def compare(name: str, node: NodeState, wanted: Software) -> Iterator[Finding]:
     driver = plan_driver(node, wanted.driver)
-    kernel = plan_kernel(node, wanted.kernel_line, wanted.kernel_packages, driver.installed)
+    kernel = plan_kernel(node, wanted.kernel_line, wanted.kernel_packages, driver.installed, wanted.kernel)
     cure = _cure(name, node, wanted, driver, kernel)
     if node.upgrade_unfinished:
         yield Difference("upgrade", "finished", "half done, or running now", cure)
@@ -65,9 +65,11 @@ def _kernel(
     name: str, node: NodeState, wanted: Software, plan: KernelPlan, cure: str
 ) -> Iterator[Difference]:
     if not plan.runs_line:
-        yield Difference("kernel", wanted.kernel_line, f"runs {node.running_kernel}", cure)
+        yield Difference("kernel", wanted.kernel or wanted.kernel_line, f"runs {node.running_kernel}", cure)
     elif not plan.boots_line:
-        yield Difference("kernel", wanted.kernel_line, f"would boot {node.next_kernel}", cure)
+        yield Difference(
+            "kernel", wanted.kernel or wanted.kernel_line, f"would boot {node.next_kernel}", cure
+        )
     elif node.next_kernel != node.running_kernel:
         found = f"runs {node.running_kernel}, and would boot {node.next_kernel}"
         reboot = run_upgrade(name) if node.keeps_its_driver else "Reboot it."

@@ -19,7 +19,6 @@ from rackwright.collection import collection_root, collections_path
 from rackwright.errors import InputError, UnavailableError
 from rackwright.provision.state import NodeState
 from rackwright.site.inventory import Inventory
-from rackwright.site.variables import NODES_GROUP
 from rackwright.words import listing
 
 MAX_AT_ONCE = 100
@@ -43,9 +42,15 @@ class Answer:
     results: dict[str, Any] = field(default_factory=dict)  # of all its tasks together
     problem: str | None = "Ansible gave no answer for it. Try `ansible NODE -m ping`."
 
-    @property
     def state(self) -> NodeState:
-        return NodeState.from_roles(self.results["state"])
+        """Raises UnavailableError where it could not be read."""
+        if self.problem:
+            raise UnavailableError(self.problem)
+        state = NodeState.from_roles(self.results["state"])
+        # A hung nvidia-smi spoils only what is known of the cards.
+        if slow := [program for program in state.timed_out if program != "nvidia-smi"]:
+            raise UnavailableError(f"No answer in time from {listing(slow)}. Give it longer with --timeout.")
+        return state
 
 
 def state_task(timeout_seconds: int, ask_agent: bool) -> Task:
@@ -54,16 +59,17 @@ def state_task(timeout_seconds: int, ask_agent: bool) -> Task:
     return {"rackwright.fleet.node_state": arguments}
 
 
-def limited_nodes(inventory: Inventory, limit: str | None) -> list[str]:
+def limited_nodes(inventory: Inventory, nodes: Sequence[str], limit: str | None) -> list[str]:
     """By Ansible's own rules, except that a pattern which matches nothing is an error."""
     manager = InventoryManager(DataLoader(), parse=False)
     for group, hosts in inventory.groups.items():
         manager.add_group(group)
         for host in hosts:
             manager.add_host(host, group)
-    nodes = [str(name) for name in inventory.groups[NODES_GROUP]]
+    if not nodes:
+        raise InputError("Every node of the inventory is retired. Add one, or reinstate one.")
     if limit is None:
-        return nodes
+        return list(nodes)
     try:
         for pattern in (each.lstrip("!&") for each in split_host_pattern(limit)):
             if not pattern or not (pattern.startswith("@") or manager.get_hosts(pattern)):
@@ -73,7 +79,9 @@ def limited_nodes(inventory: Inventory, limit: str | None) -> list[str]:
     except (AnsibleError, IndexError) as error:
         raise InputError(f"--limit: {str(error).rstrip('.')}. Write it as for ansible-playbook.") from None
     if not (limit.strip(" ,") and chosen.intersection(nodes)):
-        raise InputError(f"--limit: {limit!r} leaves no GPU node. Nodes: {listing(nodes)}.")
+        raise InputError(
+            f"--limit: {limit!r} leaves no GPU node that is not retired. Nodes: {listing(nodes)}."
+        )
     return [name for name in nodes if name in chosen]
 
 
