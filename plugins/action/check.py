@@ -16,7 +16,7 @@ preload_plugins()
 class ActionModule(Action):
     def act(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
         site = site_from_variables(variables["groups"], variables["hostvars"])
-        if site.control is None:
+        if site.control is None and variables.get("site_needs_control", True):
             raise InputError(
                 "The inventory's group control has no host. Add one: it runs the power controller."
             )

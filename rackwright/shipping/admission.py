@@ -1,0 +1,115 @@
+"""Which nodes may be shipped, and at what limit they may be soaked."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cryptography.exceptions import UnsupportedAlgorithm
+from cryptography.hazmat.primitives.serialization import load_ssh_public_key
+
+from qual.errors import InputError as QualInputError
+from qual.options import read_duration_seconds
+from rackwright.errors import InputError
+from rackwright.provision.state import NodeState
+from rackwright.words import listing
+
+_RETIRE = "Retire it first, with playbooks/retire.yml."
+
+
+@dataclass(frozen=True)
+class SoakLimit:
+    watts: int = 0
+    reason: str = ""  # why it is not higher
+    obstacle: str = ""
+    waits: bool = False  # the obstacle may pass within seconds
+
+
+def named_nodes(
+    given: object, gpu_nodes: Collection[str], retired: Collection[str], in_this_run: Collection[str]
+) -> list[str]:
+    """`given` is ship_nodes as the command line has it."""
+    words = given if isinstance(given, list) else re.split(r"[,\s]+", "" if given is None else str(given))
+    names = list(dict.fromkeys(str(word) for word in words if word))
+    if not names:
+        raise InputError(
+            "No node is named, and nothing was changed. Shipping erases the site's credentials, "
+            "so name the nodes for this run, and not in the inventory: -e ship_nodes=NODE,NODE"
+        )
+    if gone := [name for name in names if name in retired]:
+        raise InputError(
+            f"ship_nodes: {listing(gone)} is retired, so the wiring keeps no watts for it. Run "
+            f"playbooks/reinstate.yml with -e reinstate_nodes={','.join(gone)}, power it on, and run again."
+        )
+    if unknown := [name for name in names if name not in gpu_nodes]:
+        raise InputError(f"ship_nodes: {listing(unknown)} is not in gpu_nodes. Use a node's full name.")
+    if left_out := [name for name in names if name not in in_this_run]:
+        raise InputError(f"ship_nodes: --limit leaves out {listing(left_out)}. Run without --limit.")
+    return names
+
+
+def soak_seconds(hours: object) -> int:
+    try:
+        return round(read_duration_seconds(f"{float(str(hours)):f}h"))
+    except (ValueError, QualInputError):
+        raise InputError(
+            f"ship_soak_hours is {hours!r}. Give a number from 0.002 to 720, such as 8."
+        ) from None
+
+
+def buyer_keys(given: str | list[str]) -> list[str]:
+    """From a list of keys, or the text of a file of them."""
+    text = given if isinstance(given, str) else "\n".join(map(str, given))
+    if "PRIVATE KEY" in text:
+        raise InputError("ship_buyer_keys holds a private key. Give the public one, from the .pub file.")
+    keys = []
+    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), start=1):
+        if (key := " ".join(line.split())) and not key.startswith("#"):
+            try:
+                load_ssh_public_key(key.encode())
+            except (ValueError, UnsupportedAlgorithm):
+                raise InputError(
+                    f"ship_buyer_keys: line {number} is not an SSH public key, and would lock the buyer out. "
+                    "Give each key on one line, as in a .pub file: ssh-ed25519 AAAA... comment"
+                ) from None
+            keys.append(key)
+    return list(dict.fromkeys(keys))
+
+
+def obstacles(
+    node: NodeState, share: Mapping[str, Any], is_control: bool, has_key: bool, may_reboot: bool
+) -> list[str]:
+    reasons = {
+        "It is the control host, which holds the site's CA. Move the controller first.": is_control,
+        "Ansible runs on it. Ship it from another machine.": node.runs_ansible,
+        f"It is enrolled. {_RETIRE}": node.in_service,
+        f"It has joined the site's controller. {_RETIRE}": has_key and not node.in_service,
+        "It has a disabled card. Replace that, and remove node_disabled_gpus.": share["disabled_gpus"],
+        "Only a reboot can show that its limits hold. Set site_allow_reboot for it.": not may_reboot,
+    }
+    return [reason for reason, applies in reasons.items() if applies]
+
+
+def soak_limit(name: str, share: Mapping[str, Any], status: Mapping[str, Any] | None) -> SoakLimit:
+    """`status` is the controller's, where the site has one.
+
+    The node has no agent, so it borrows nothing. A controller lends out all that it has not reserved,
+    and the neighbours hold their earlier shares until it has told them.
+    """
+    watts, reason = min(share["safe_limits_watts"]), share["reason"]
+    if status is None:
+        return SoakLimit(watts, reason)
+    known = status["nodes"].get(name, {})
+    if known.get("shares_watts") or known.get("state") == "enrolled":
+        return SoakLimit(obstacle=f"The controller has it as a member. {_RETIRE}")
+    if known.get("state") != "reserved" or not min(known["reserved_watts"]):
+        return SoakLimit(obstacle="The controller keeps no watts for it. See `rackwright status`.")
+    if status["groups"].get(share["group"], {}).get("emergency"):
+        return SoakLimit(obstacle=f"{share['group']} is in an emergency. Run again once that has ended.")
+    if known["waiting_for"]:
+        waiting = f"It waits for {listing(known['waiting_for'])} to confirm a lower limit."
+        return SoakLimit(obstacle=f"{waiting} See `rackwright status`, and run again.", waits=True)
+    reserved_watts = int(min(*known["reserved_watts"], *known["safe_limits_watts"]))
+    if reserved_watts < watts:
+        return SoakLimit(reserved_watts, "the controller's present budget")
+    return SoakLimit(watts, reason)
