@@ -52,6 +52,12 @@ def process_ids(gpu: Gpu) -> list[int]:
     return [process.pid for process in processes[: count.value]]
 
 
+def lowest_limit_milliwatts(gpu: Gpu) -> int:
+    lowest = ctypes.c_uint()
+    number("DeviceGetPowerManagementLimitConstraints", gpu, ctypes.byref(lowest))
+    return lowest.value
+
+
 FIELDS: dict[str, Callable[[Gpu], str]] = {
     "index": lambda gpu: str(number("DeviceGetIndex", gpu)),
     "name": lambda gpu: text("DeviceGetName", gpu),
@@ -61,6 +67,7 @@ FIELDS: dict[str, Callable[[Gpu], str]] = {
     "persistence_mode": lambda gpu: "Enabled" if number("DeviceGetPersistenceMode", gpu) else "Disabled",
     "power.draw": lambda gpu: f"{number('DeviceGetPowerUsage', gpu) / 1000:.2f} W",
     "power.limit": lambda gpu: f"{number('DeviceGetPowerManagementLimit', gpu) / 1000:.2f} W",
+    "power.min_limit": lambda gpu: f"{lowest_limit_milliwatts(gpu) / 1000:.2f} W",
 }
 
 
