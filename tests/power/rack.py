@@ -9,8 +9,9 @@ from rackwright.power.agent.session import Session
 from rackwright.power.agent.terms import Terms
 from rackwright.power.allocation.planner import DemandPlanner
 from rackwright.power.controller import commands
-from rackwright.power.controller.controller import Clocks, Controller
+from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.fleet import Fleet
+from rackwright.power.controller.surroundings import Clocks
 from tests.power.fakes import CallsInTurn, FakeNode
 
 NOON = datetime(2026, 6, 1, 12, tzinfo=UTC)

@@ -3,25 +3,27 @@
 import grp
 import json
 import sys
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
 from rackwright.errors import InputError, UnavailableError
 from rackwright.power.client import AdminConnection
+from rackwright.power.controller.arguments import (
+    add_holder,
+    chosen_holder,
+    endpoint_argument,
+    name_argument,
+    port_argument,
+    server_name_argument,
+)
 from rackwright.power.controller.retired import Retired
 from rackwright.power.service import CommandLine, print_json, seconds
-from rackwright.power.tls import Identity, server_name
+from rackwright.power.tls import Identity
 
 _ANSWER_SECONDS = 60
 _MAX_REQUEST_BYTES = 64 * 1024
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
-_ROLES = {
-    "node": "the node's name in the inventory",
-    "operator": "the name of a person who may change policy",
-    "monitor": "the name of a program that may only read, such as Prometheus",
-    "gateway": "the name of a gateway, which may send the nodes' models work",
-}
 
 
 def init(arguments: Namespace) -> None:
@@ -41,7 +43,7 @@ def certify(arguments: Namespace) -> None:
     """Keep a key and a certificate for a program on this host. `renew` replaces the certificate in place."""
     from rackwright.power.controller import residents
 
-    folder, holder = arguments.config_dir, _holder(arguments)
+    folder, holder = arguments.config_dir, chosen_holder(arguments)
     changed = residents.certify(folder, holder, arguments.server_name, _group_id(arguments.group))
     own = residents.credentials(folder, holder)
     print_json({"changed": changed, "key": str(own.key), "certificate": str(own.certificate)})
@@ -52,7 +54,7 @@ def sign(arguments: Namespace) -> None:
     from rackwright.power.controller import authority
 
     request = sys.stdin.buffer.read(_MAX_REQUEST_BYTES)
-    print_json({"certificate": authority.sign(arguments.config_dir, request, _holder(arguments))})
+    print_json({"certificate": authority.sign(arguments.config_dir, request, chosen_holder(arguments))})
 
 
 def renew(arguments: Namespace) -> None:
@@ -65,7 +67,7 @@ def renew(arguments: Namespace) -> None:
 
 def revoke(arguments: Namespace) -> None:
     """Make every certificate that a holder was given so far stop working. A node keeps its share."""
-    holder = _holder(arguments)
+    holder = chosen_holder(arguments)
     count = _revoke(arguments, holder)
     if count is None:
         raise InputError(
@@ -153,10 +155,6 @@ def _group_id(name: str | None) -> int:
         raise InputError(f'--group: there is no group "{name}". Create it first.') from None
 
 
-def _holder(arguments: Namespace) -> Identity:
-    return next(Identity(role, name) for role in _ROLES if (name := getattr(arguments, role)))
-
-
 def _revoke(arguments: Namespace, holder: Identity) -> int | None:
     from rackwright.power.controller import authority
     from rackwright.power.controller.certified import Certified
@@ -183,38 +181,6 @@ def _ask(arguments: Namespace, path: str, body: bytes | None, wait_seconds: floa
     return connection.ask_json("GET" if body is None else "POST", path, body)
 
 
-def _name(text: str) -> str:
-    if not (0 < len(text) <= 253 and text.isprintable()):
-        raise ArgumentTypeError("must be 1 to 253 printable characters")
-    return text
-
-
-def _server_name(text: str) -> str:
-    try:
-        return server_name(text)
-    except ValueError:
-        raise ArgumentTypeError("must be a host name or an IP address") from None
-
-
-def _port(text: str) -> int:
-    if not (text.isdecimal() and 0 < int(text) < 2**16):
-        raise ArgumentTypeError("must be from 1 to 65535")
-    return int(text)
-
-
-def _endpoint(text: str) -> tuple[str, int]:
-    address, _, port = text.rpartition(":")
-    if not address.strip("[]"):
-        raise ArgumentTypeError("must be ADDRESS:PORT, such as 127.0.0.1:9464")
-    return address.strip("[]"), _port(port)
-
-
-def _add_holder(command: ArgumentParser) -> None:
-    holder = command.add_mutually_exclusive_group(required=True)
-    for role, meaning in _ROLES.items():
-        holder.add_argument(f"--{role}", type=_name, metavar="NAME", help=meaning)
-
-
 def main() -> None:
     commands = CommandLine(
         "rackwright-controller",
@@ -228,26 +194,26 @@ def main() -> None:
     )
     command = commands.add("init --group rackwright", init)
     command.add_argument("--group", help="the group that may read the controller's key")
-    _add_holder(commands.add("sign --node node01 < request.pem", sign))
+    add_holder(commands.add("sign --node node01 < request.pem", sign))
     command = commands.add("certify --monitor prometheus --group prometheus", certify)
-    _add_holder(command)
+    add_holder(command)
     command.add_argument("--group", help="the group that may read the key")
     command.add_argument(
         "--server-name",
-        type=_server_name,
+        type=server_name_argument,
         action="append",
         default=[],
         metavar="NAME",
         help="a host name or IP address under which it serves; may be repeated",
     )
     commands.add("renew", renew)
-    _add_holder(commands.add("revoke --operator pat", revoke))
+    add_holder(commands.add("revoke --operator pat", revoke))
     command = commands.add("serve --port 7443", serve)
-    command.add_argument("--port", type=_port, default=7443, help="default: 7443")
+    command.add_argument("--port", type=port_argument, default=7443, help="default: 7443")
     command.add_argument("--listen", metavar="ADDRESS", help="default: every address")
     command.add_argument(
         "--metrics-listen",
-        type=_endpoint,
+        type=endpoint_argument,
         metavar="ADDRESS:PORT",
         help="also serve /metrics there, with no TLS and to anyone (default: off)",
     )
@@ -267,9 +233,9 @@ def main() -> None:
     command.add_argument("--reason", required=True, help="shown by `rackwright status`")
     commands.add("forget node01", forget).add_argument("node")
     command = commands.add("retire node01 --powered-off", retire)
-    command.add_argument("node", type=_name)
+    command.add_argument("node", type=name_argument)
     command.add_argument("--powered-off", action="store_true", help="it is off, so give its watts away")
-    commands.add("reinstate node01", reinstate).add_argument("node", type=_name)
+    commands.add("reinstate node01", reinstate).add_argument("node", type=name_argument)
     commands.add("members", members)
     commands.run()
 

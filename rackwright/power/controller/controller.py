@@ -2,46 +2,24 @@
 
 import math
 import secrets
-from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import NamedTuple, Protocol
+from collections.abc import Callable, Iterator, Mapping
 
 from rackwright.errors import InputError
 from rackwright.power.allocation.plan import Planner
-from rackwright.power.controller import decisions, restarts
+from rackwright.power.controller import crowding, decisions, narration, restarts
 from rackwright.power.controller.clearance import Clearance, judge_clearance
-from rackwright.power.controller.events import Event, Record, limit_events
-from rackwright.power.controller.fleet import Account, Fleet
+from rackwright.power.controller.events import Event, Record
+from rackwright.power.controller.fleet import Fleet
 from rackwright.power.controller.ledger import Ledger
 from rackwright.power.controller.lending import RESEND_SECONDS, Lending
-from rackwright.power.controller.readings import what_counts
+from rackwright.power.controller.mailbox import Heard, Mailbox, is_overtaken
 from rackwright.power.controller.steering import Hour, Probe, Steering
 from rackwright.power.controller.stragglers import with_stragglers
+from rackwright.power.controller.surroundings import Clocks, Memory
 from rackwright.power.messages import Grant, Order, Report
-from rackwright.power.timing import FRESH_SECONDS, uptime_seconds
+from rackwright.power.timing import FRESH_SECONDS
 from rackwright.site.constraints import Constraint
-from rackwright.site.summary import watts_text
 from rackwright.words import listing
-
-_PROBLEMS_IN_AN_EVENT = 4
-
-
-class Memory(Protocol):
-    fleet: Fleet
-
-    def commit(self, fleet: Fleet) -> None: ...
-
-
-@dataclass(frozen=True)
-class Clocks:
-    seconds: Callable[[], float] = uptime_seconds
-    calendar: Callable[[], datetime] = lambda: datetime.now(UTC)
-
-
-class Heard(NamedTuple):
-    report: Report
-    age_seconds: float
 
 
 class Controller:
@@ -62,9 +40,7 @@ class Controller:
         self._lending = Lending(secrets.randbits(53) if life is None else life, self._started_at_seconds)
         self._steering = Steering(new_planner)
         self._restarts = restarts.Restarts()
-        self._reports: dict[str, tuple[Report, float]] = {}
-        self._inbox: dict[str, Hashable] = {}  # what counts in each report that no step has taken in
-        self._counted: dict[str, tuple[Hashable, Account]] = {}  # what each account last took in
+        self._mailbox = Mailbox(lambda: self.clocks.seconds())
         self._settled: Fleet | None = None  # a fleet with no share left to issue
         self._to_tell: set[str] = set()
         self._told_at_seconds: dict[str, float] = {}
@@ -88,18 +64,20 @@ class Controller:
 
     def hear(self, name: str, report: Report) -> bool:
         """Returns whether a step should follow at once."""
-        now_seconds, before = self.clocks.seconds(), self._reports.get(name)
-        if before and _is_overtaken(report, before[0]):
+        now_seconds, before = self.clocks.seconds(), self._mailbox.last(name)
+        if before and is_overtaken(report, before):
             return False
-        if report.problems and (before is None or before[0].problems != report.problems):
-            self.record(Event("problem", " ".join(report.problems[:_PROBLEMS_IN_AN_EVENT]), name))
-        if report.fatal_event and (before is None or before[0].fatal_event != report.fatal_event):
-            self.record(Event("alert", f"Out of service, because {report.fatal_event}.", name))
-        self._reports[name], self._inbox[name] = (report, now_seconds), what_counts(report)
+        for event in narration.report_events(name, report, before):
+            self.record(event)
+        counts = self._mailbox.put(name, report, now_seconds)
         if name not in self.fleet.layout.gpus:
             return False
         presses = report.asker is not None and self._steering.observe(name, report, now_seconds)
-        return presses or self._lending.is_news(name, report) or not self._is_counted(name, self._inbox[name])
+        return (
+            presses
+            or self._lending.is_news(name, report)
+            or not self._mailbox.is_counted(self.fleet, name, counts)
+        )
 
     def step(self) -> dict[str, Order]:
         """What to send now, by node. Raises UnavailableError if the register cannot be written."""
@@ -137,13 +115,10 @@ class Controller:
         return True
 
     def heard(self, name: str) -> Heard | None:
-        if name not in self._reports:
-            return None
-        report, received_at_seconds = self._reports[name]
-        return Heard(report, self.clocks.seconds() - received_at_seconds)
+        return self._mailbox.heard(name)
 
     def all_heard(self) -> dict[str, Heard]:
-        return {name: each for name in self._reports if (each := self.heard(name))}
+        return {name: each for name in self._mailbox.reports if (each := self.heard(name))}
 
     def fresh_report(self, name: str) -> Report | None:
         heard = self.heard(name)
@@ -151,17 +126,12 @@ class Controller:
 
     def fatal_event(self, name: str) -> str | None:
         """By its last report, however old: only a qualification ends one."""
-        return self._reports[name][0].fatal_event if name in self._reports else None
+        return report.fatal_event if (report := self._mailbox.last(name)) else None
 
     def drop_reports(self, name: str) -> None:
-        for by_node in (
-            self._reports,
-            self._inbox,
-            self._counted,
-            self._told_at_seconds,
-            self._in_step_at_seconds,
-        ):
-            by_node.pop(name, None)
+        self._mailbox.drop(name)
+        self._told_at_seconds.pop(name, None)
+        self._in_step_at_seconds.pop(name, None)
 
     def clearance(self, name: str) -> Clearance:
         self.require_known(name)
@@ -175,11 +145,7 @@ class Controller:
 
     def pending(self) -> list[Constraint]:
         """Those that the limits may still exceed: a cut that is not confirmed, or a card out of hand."""
-        ledger, limit_watts = self.ledger, self.hour().limit_watts
-        over = ledger.grid.overloaded(ledger.possible_watts(self.clocks.seconds()), limit_watts)
-        # Loans end, so the shares must fit without them.
-        over |= ledger.grid.overloaded(ledger.reserved_watts, ledger.grid.limit_watts)
-        return [each for each, is_over in zip(ledger.grid.constraints, over.tolist(), strict=True) if is_over]
+        return crowding.exceeded(self.ledger, self.hour(), self.clocks.seconds())
 
     def reason(self, name: str, number: int) -> str:
         """Why the GPU holds what it was last told. A phrase that can follow "because"."""
@@ -197,28 +163,25 @@ class Controller:
             cure = f"Nodes: {known}." if known else "It has no inventory yet: run site.yml."
             raise InputError(f"{name}: the controller knows no such node. {cure}")
 
-    def _is_counted(self, name: str, counts: Hashable) -> bool:
-        """Most reports differ from the last in their readings only, and cannot change an account."""
-        counted, account = self._counted.get(name, (None, None))
-        fleet = self.fleet
-        return account is fleet.accounts.get(name) and name not in fleet.unaccounted and counted == counts
-
     def _take_in_reports(self) -> None:
-        inbox, self._inbox = self._inbox, {}
+        mailbox = self._mailbox
+        inbox = mailbox.take_unread()
         news = {
-            name: self._reports[name][0] for name, each in inbox.items() if not self._is_counted(name, each)
+            name: mailbox.reports[name][0]
+            for name, each in inbox.items()
+            if not mailbox.is_counted(self.fleet, name, each)
         }
         if news:
-            self._commit(decisions.hear(self.fleet, news, self._counted.keys()))
+            self._commit(decisions.hear(self.fleet, news, mailbox.counted.keys()))
         for name in inbox:
-            self._follow_fatal_event(name, self._reports[name][0].fatal_event)
+            self._follow_fatal_event(name, self.fatal_event(name))
         now_seconds, accounts = self.clocks.seconds(), self.fleet.accounts
         for name, counts in inbox.items():
-            report, heard_at_seconds = self._reports[name]
+            report, heard_at_seconds = mailbox.reports[name]
             if account := accounts.get(name):
                 self._lending.hear(name, report, account.share, heard_at_seconds)
                 if name in news:
-                    self._counted[name] = counts, account
+                    mailbox.counted[name] = counts, account
             is_behind = account is None or report.share is None or report.share.order != account.share.order
             if not is_behind and report.cards is not None:
                 self._in_step_at_seconds[name] = heard_at_seconds
@@ -259,17 +222,9 @@ class Controller:
         self._settled = None if held_up else self.fleet
 
     def _borrowers_in_the_way(self) -> Callable[[str], set[str]]:
-        """For a node, those whose leases may overload something that it is on."""
-        ledger = self.ledger
-        crowded = ledger.crowded(self.hour().limit_watts, self.clocks.seconds())
-        borrowers = ledger.grid.nodes_with(ledger.borrowing()) if crowded.any() else set()
-        by_constraint = {
-            each: each.nodes & borrowers
-            for each, full in zip(ledger.grid.constraints, crowded.tolist(), strict=True)
-            if full
-        }
-        constraints_of = self.fleet.layout.constraints_of
-        return lambda name: {node for each in constraints_of[name] for node in by_constraint.get(each, ())}
+        return crowding.borrowers_in_the_way(
+            self.fleet.layout, self.ledger, self.hour(), self.clocks.seconds()
+        )
 
     def _grant(self) -> Mapping[str, Grant]:
         ledger, steering, hour, now_seconds = self.ledger, self._steering, self.hour(), self.clocks.seconds()
@@ -283,16 +238,8 @@ class Controller:
         grants = self._lending.grant(
             self.fleet, wanted_watts, hour.limit_watts, steering.exercise(), self.shutting_down, now_seconds
         )
-        for name in sorted(ledger.grid.nodes_with(ledger.ordered_watts != before_watts)):
-            gpus = ledger.grid.slices[name]
-            pairs = enumerate(
-                zip(before_watts[gpus].tolist(), ledger.ordered_watts[gpus].tolist(), strict=True)
-            )
-            changes = [
-                (number, old, new, self.reason(name, number)) for number, (old, new) in pairs if old != new
-            ]
-            for event in limit_events("limit", name, changes):
-                self.record(event)
+        for event in narration.grant_events(ledger, before_watts, self.reason):
+            self.record(event)
         return grants
 
     def _commit(self, fleet: Fleet) -> None:
@@ -305,25 +252,8 @@ class Controller:
             known = before.accounts.get(name)
             if known is None or known.share.order != account.share.order:
                 self._to_tell.add(name)
-                self.record(Event("share", _share_text(fleet, name), name))
+                self.record(Event("share", narration.share_text(fleet, name), name))
 
     def _follow(self) -> None:
         self._lending.follow(self.fleet)
         self._steering.follow(self.fleet)
-
-
-def _is_overtaken(report: Report, before: Report) -> bool:
-    new, old = report.asker, before.asker
-    return bool(new and old and new.nonce == old.nonce and new.at_seconds < old.at_seconds)
-
-
-def _share_text(fleet: Fleet, name: str) -> str:
-    share, layout = fleet.accounts[name].share, fleet.layout
-    if share.limits_watts != fleet.target_of(name):
-        reason = "it gets no more until its neighbours have confirmed lower limits"
-    elif any(fleet.target_watts[gpu] != layout.safe_shares.watts[gpu] for gpu in layout.gpus[name]):
-        reason = "it makes room for cards that cannot be lowered, or whose node does not answer"
-    else:
-        reason = layout.reason(layout.gpus[name])
-    stop = f" No workload may run ({share.stop})." if share.stop else ""
-    return f"Its share is {watts_text(share.limits_watts)}, because {reason}.{stop}"

@@ -13,8 +13,9 @@ from random import Random
 from rackwright.power import timing
 from rackwright.power.allocation.planner import DemandPlanner
 from rackwright.power.controller import commands
-from rackwright.power.controller.controller import Clocks, Controller
+from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.fleet import Fleet
+from rackwright.power.controller.surroundings import Clocks
 from rackwright.site.model import Group
 from tests.power.rack import NOON, MemoryRegister
 from tests.power.simulation.faults import Faults
