@@ -1,7 +1,7 @@
 """A node is drained, retired, reinstated, and retired again once it is dead. The tests run in order."""
 
 import json
-import time
+from shutil import copytree, ignore_patterns
 from urllib.parse import urlencode
 
 import pytest
@@ -29,7 +29,6 @@ pytestmark = [pytest.mark.lab, pytest.mark.exhaustive, pytest.mark.usefixtures("
 
 site = Site(CHECKOUT)
 NODE, NAME = "node04", layout.host_name("node04")
-RETIRED = INVENTORY / "retired.txt"
 DRAIN = """\
 - hosts: gpu_nodes
   gather_facts: false
@@ -147,9 +146,8 @@ def test_check_mode_and_a_false_confirmation_change_nothing():
 
 
 def test_a_retired_node_is_off_and_out_of_everything():
-    report, began_at = site.report(NODE), time.monotonic()
+    report = site.report(NODE)
     run = retire()
-    print(f"retire.yml took {time.monotonic() - began_at:.0f} s")
     assert run.exit_code == 0, run
     assert site.run("rackwright", "lab", "ssh", NODE, "--", "true").exit_code != 0
     assert NAME not in site.status()["nodes"]
@@ -161,15 +159,11 @@ def test_a_retired_node_is_off_and_out_of_everything():
     assert NAME not in (CHECKOUT / "reports/index.html").read_text()
 
 
-def test_it_stays_retired_even_with_an_older_copy_of_the_inventory():
+def test_it_stays_retired_even_with_an_older_copy_of_the_inventory(tmp_path):
     run = site.play(only=[NODE])
     assert (run.exit_code, run.results, f"left out: {NAME}" in run.output) == (0, {}, True), run
-    listed = RETIRED.read_text()
-    RETIRED.unlink()
-    try:
-        run = play("playbooks/retire.yml", retire_nodes=NAME, retire_confirmed_off=NAME)
-    finally:
-        RETIRED.write_text(listed)
+    older = copytree(INVENTORY, tmp_path / "older", ignore=ignore_patterns("retired.txt"))
+    run = retire("-i", older, retire_confirmed_off=NAME)
     assert "retired, but not listed" in said(run), run
     run = retire()
     assert run.exit_code == 0, run

@@ -5,6 +5,7 @@ from tests.monitoring.scenes import (
     DISK_HEALTHY,
     DISK_SIZE,
     DISK_WEAR,
+    FROM_THE_AGENT,
     FROM_THE_CONTROLLER,
     NODE_DOWN,
     OUT_OF_SERVICE,
@@ -21,6 +22,7 @@ from tests.monitoring.scenes import (
     model_down,
     node,
     on_node,
+    pcie,
     replica_down,
     requests,
     up,
@@ -54,6 +56,32 @@ SCENES = {
     ),
     "maintenance holds while the controller is down": Scene(
         dark() | NO_CONTROLLER | {node("maintenance"): {9: 1, 20: None}}, {60: [CONTROLLER_SILENT]}
+    ),
+    "a drained node reboots onto another driver, and is qualified": Scene(
+        dark(12, 25)
+        | {
+            node("drained"): {10: 1, 12: None, 25: 1, 60: 0},
+            node("in_service"): {12: None, 25: 0, 59: 1},
+            driver(): {12: None, 60: 1},
+            driver("595", "595"): {25: 1, 60: None},
+            REPLICA_1: {10: 0, 70: 1},
+        },
+        {20: [], 55: [], 69: []},
+    ),
+    "a drained node never comes back": Scene(
+        dark(12) | {node("drained"): {10: 1, 12: None}}, {40: [], 50: [NODE_DOWN]}
+    ),
+    "a drain is forgotten": Scene(
+        {node("drained"): {1: 1}},
+        {
+            240: [],
+            242: [on_node("NodeLeftDrained", "has been drained for over 4 hours, and serves nothing.")],
+        },
+    ),
+    "a node with a failing disk and a fatal error is retired": Scene(
+        gone([*FROM_THE_AGENT, *(up(job, "n1") for job in ("node", "dcgm", "agent")), REPLICA_1])
+        | {DISK_HEALTHY: {5: 0, 10: None}, pcie("fatal"): {5: 1, 10: None}},
+        {11: [], 30: []},
     ),
     "a node dies while the controller is down": Scene(
         dark(30) | NO_CONTROLLER, {25: [CONTROLLER_SILENT], 33: [CONTROLLER_SILENT, NODE_DOWN]}

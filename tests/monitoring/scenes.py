@@ -70,6 +70,7 @@ FROM_THE_AGENT = {
     card("throttled", 'reason="thermal"'): 0,
     driver(): 1,
     node("in_service"): 1,
+    node("drained"): 0,
     node("fatal_event"): 0,
     node("kernel_log_readable"): 1,
     DISK_HEALTHY: 1,
