@@ -23,7 +23,7 @@ def parse_mount(line: str) -> Mount | None:
 
 
 def read_table(path: Path) -> str:
-    return path.read_text(errors="surrogateescape") if path.exists() else ""
+    return path.read_bytes().decode(errors="surrogateescape") if path.exists() else ""
 
 
 def mounts_in(table: Path) -> list[Mount]:
