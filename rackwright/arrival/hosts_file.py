@@ -70,7 +70,7 @@ class HostsFiles:
 
     def subgroups(self) -> set[str]:
         """The groups below gpu_nodes, at any depth."""
-        found, left = set(), [NODES_GROUP]
+        found, left = set[str](), [NODES_GROUP]
         while left:
             new = self._children[left.pop()] - found
             found |= new

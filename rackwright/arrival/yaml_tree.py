@@ -41,7 +41,7 @@ def _part(event: Any, events: Iterator[Any]) -> Part:
     inner = []
     while not isinstance(last := next(events), yaml.CollectionEndEvent):
         inner.append(_part(last, events))
-    end = last.end_mark.index if event.flow_style else inner[-1].end
+    end = last.end_mark.index if event.flow_style and last.end_mark else inner[-1].end
     if isinstance(event, yaml.SequenceStartEvent):
         return Part("list", start, end)
     entries = list(zip(inner[::2], inner[1::2], strict=True))
