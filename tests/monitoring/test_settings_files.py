@@ -57,11 +57,13 @@ def promtool(*arguments):
     assert result.returncode == 0, result.stdout + result.stderr
 
 
-def test_promtool_accepts_the_files(tmp_path, real_programs):
+@pytest.mark.parametrize("has_nodes", [True, False])
+def test_promtool_accepts_the_files(tmp_path, real_programs, has_nodes):
+    files = render() if has_nodes else prometheus_files({"control": "c", "nodes": {}}, {}, (), settings())
     (tmp_path / "local").mkdir()
     for name in ("ca.pem", "local/monitor-prometheus.pem", "local/monitor-prometheus.key"):
         (tmp_path / name).touch()
-    for name, text in render().items():
+    for name, text in files.items():
         (tmp_path / name).write_text(text.replace("/etc/rackwright/controller", str(tmp_path)))
     promtool("config", tmp_path / "prometheus.yml")
 

@@ -46,6 +46,7 @@ def node_status(
     return {
         "group": layout.whole_site.nodes[name].group,
         "state": "departed" if name in layout.departed else member.state if member else "reserved",
+        "unaccounted": name in fleet.unaccounted,
         "detail": member.detail if member else None,
         "fatal_event": controller.fatal_event(name),
         "degraded": bool(disabled_gpus),
