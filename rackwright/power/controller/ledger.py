@@ -126,6 +126,17 @@ class Ledger:
         self.ordered_watts[gpus] = np.minimum(np.floor(held_watts), self.share_watts[gpus])
         self._changed_in[gpus] = next_serial
 
+    def allow_for_a_rival(self, name: str, now_seconds: float) -> None:
+        """A node that arrives with a loan may come from another controller, which still leases it out.
+
+        Only to nodes that this one has never heard, and only while it trusts the loan.
+        """
+        gpus = self.grid.slices[name]
+        if self._fleet.unaccounted and (self.ordered_watts[gpus] < self.share_watts[gpus]).any():
+            unheard = self.grid.gpus_of(self._fleet.unaccounted & self.grid.slices.keys())
+            self._leased_watts[unheard] = self.grid.ceiling_watts[unheard]
+            self._lease_ends_at[unheard] = now_seconds + LOAN_TRUST_SECONDS
+
     def note_faults(self, name: str, report: Report) -> None:
         """A card that is out of hand counts as it is, and its loan is worth nothing."""
         gpus = self.grid.slices[name]

@@ -71,6 +71,7 @@ class Lending:
             ledger.confirm(name, report, receipt.serial, self._sent_at_seconds.get(receipt.serial, -math.inf))
             if complete and not ledger.ordered_watts[ledger.grid.slices[name].start]:
                 ledger.resume(name, report, self._next_serial)
+                ledger.allow_for_a_rival(name, heard_at_seconds)
         ledger.note_faults(name, report)
 
     def in_hand(self, now_seconds: float) -> Flags:
