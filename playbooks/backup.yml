@@ -1,0 +1,10 @@
+---
+- name: Back up the control host
+  hosts: gpu_nodes
+  gather_facts: false
+  become: true
+  roles:
+    - role: rackwright.fleet.backup
+      vars:
+        # Not from the check stage: a mistake in the wiring must not stop a backup.
+        backup_control_hosts: "{{ groups['control'] | default([]) }}"

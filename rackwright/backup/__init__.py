@@ -1,0 +1,1 @@
+"""Backing up the control host, and restoring it on another machine."""
