@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from string import ascii_uppercase
@@ -105,7 +105,7 @@ def draft_profile(machine: Machine, state: NodeState) -> DraftProfile:
     host_watts = round(like_sized.host_watts)
     supplies, to_fill_in["supplies"] = _supplies(machine, floor_watts, limit_watts, host_watts)
     link = _common_link(machine)
-    fields = {
+    fields: dict[str, Any] = {
         "gpu": _gpu_name(machine, state),
         "gpu_count": count,
         "pcie": link and link.model_dump(),
@@ -187,7 +187,7 @@ def _usable_gib(host: Host) -> float | None:
     return host.memory_mib and (math.floor(host.memory_mib / 1024) or host.memory_mib / 1024)
 
 
-def _host_parts(host: Host) -> Mapping[str, Any]:
+def _host_parts(host: Host) -> dict[str, Any]:
     """What was not read is left out, and so is not judged."""
     dimms_mib = [] if host.virtual_machine else [dimm.size_mib or 0 for dimm in host.dimms or []]
     installed_gib = sum(dimms_mib) // 1024 if all(dimms_mib) else 0

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from pydantic import ValidationError
 
-from rackwright.drift.findings import Difference, Finding, Note, Unread, run_site, run_upgrade
+from rackwright.drift.findings import Difference, Finding, Note, Unread, is_untouched, run_site, run_upgrade
 from rackwright.provision.qualification import Pass, Subject, plan_qualification
 from rackwright.provision.state import Gpu, NodeState
 from rackwright.site.model import Node
@@ -25,6 +25,9 @@ def compare(name: str, state: NodeState, node: Node, safe_watts: Sequence[int]) 
     disabled = {bus_id for bus_id, number in numbers.items() if number in node.disabled_gpus}
     enabled = [gpu for gpu in state.gpus if gpu.bus_id not in disabled]
 
+    if is_untouched(state):  # but its cards load the circuits all the same
+        yield from _limits(state, node, numbers, safe_watts, cure)
+        return
     yield from _units(state, cure)
     yield from _share(name, state, safe_watts, cure)
     if not state.gpus:

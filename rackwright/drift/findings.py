@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from rackwright.provision.state import NodeState
+
 Result = Literal["same", "drift", "unmeasured"]
 
 
@@ -49,6 +51,11 @@ class NodeDrift:
     @property
     def result(self) -> Result:
         return "drift" if self.differences else "unmeasured" if self.unread else "same"
+
+
+def is_untouched(node: NodeState) -> bool:
+    """Then all of it differs, and one line says that better than twelve."""
+    return not (node.pins or node.release or node.stored_share or node.qualified_as or node.in_service)
 
 
 def run_site(name: str) -> str:

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from rackwright.drift.expected import Software
-from rackwright.drift.findings import Difference, Finding, Note, run_site, run_upgrade
+from rackwright.drift.findings import Difference, Finding, Note, is_untouched, run_site, run_upgrade
 from rackwright.provision.driver import DriverPlan, plan_driver
-from rackwright.provision.kernel import KernelPlan, plan_kernel
+from rackwright.provision.kernel import NEWEST, KernelPlan, plan_kernel
 from rackwright.provision.state import NodeState
+from rackwright.provision.toolkit import toolkit_obstacle
 from rackwright.words import listing
 
 _MOST_NAMES = 6
@@ -16,6 +17,11 @@ def compare(name: str, node: NodeState, wanted: Software) -> Iterator[Finding]:
     driver = plan_driver(node, wanted.driver)
     kernel = plan_kernel(node, wanted.kernel_line, wanted.kernel_packages, driver.installed, wanted.kernel)
     cure = _cure(name, node, wanted, driver, kernel)
+    if is_untouched(node):
+        has = f"driver {node.loaded_driver}" if node.loaded_driver else "no driver"
+        found = f"site.yml has not reached it. It runs kernel {node.running_kernel}, with {has}"
+        yield Difference("provisioning", "done", found, cure)
+        return
     if node.upgrade_unfinished:
         yield Difference("upgrade", "finished", "half done, or running now", cure)
     if node.unfinished_packages or node.dpkg_interrupted:
@@ -25,9 +31,10 @@ def compare(name: str, node: NodeState, wanted: Software) -> Iterator[Finding]:
     yield from _driver_packages(node, wanted.driver, driver, cure)
     yield from _kernel(name, node, wanted, kernel, cure)
     yield from _modules(node, wanted.driver, cure)
-    if (found := _toolkit_versions(node, wanted)) != {wanted.toolkit: wanted.toolkit_packages}:
+    if (toolkits := _toolkit_versions(node, wanted)) != {wanted.toolkit: wanted.toolkit_packages}:
         each = [
-            f"{version} ({listing(names)})" if len(found) > 1 else version for version, names in found.items()
+            f"{version} ({listing(names)})" if len(toolkits) > 1 else version
+            for version, names in toolkits.items()
         ]
         yield Difference("toolkit", wanted.toolkit, "; ".join(each), cure)
     if unheld := [*driver.hold, *kernel.hold, *node.unheld_packages(wanted.toolkit_packages)]:
@@ -39,11 +46,9 @@ def compare(name: str, node: NodeState, wanted: Software) -> Iterator[Finding]:
 
 def _cure(name: str, node: NodeState, wanted: Software, driver: DriverPlan, kernel: KernelPlan) -> str:
     """One for all of them, since site.yml goes no further on a node that it refuses."""
-    other_driver = node.loaded_driver not in (None, wanted.driver)
-    other_toolkit = bool(_toolkit_versions(node, wanted).keys() - {wanted.toolkit, "missing"})
-    if node.upgrade_unfinished or (
-        node.keeps_its_driver and (other_driver or other_toolkit or not kernel.runs_line)
-    ):
+    works_on_other_driver = bool(node.gpus) and node.loaded_driver != wanted.driver
+    must_move = works_on_other_driver or not kernel.runs_line or toolkit_obstacle(node, wanted.toolkit)
+    if node.upgrade_unfinished or (node.keeps_its_driver and must_move):
         return run_upgrade(name)
     obstacles = [*driver.obstacles, *kernel.obstacles]
     return " ".join([*obstacles, "Then:", run_site(name)]) if obstacles else run_site(name)
@@ -72,7 +77,7 @@ def _kernel(
         )
     elif node.next_kernel != node.running_kernel:
         found = f"runs {node.running_kernel}, and would boot {node.next_kernel}"
-        reboot = run_upgrade(name) if node.keeps_its_driver else "Reboot it."
+        reboot = f"{run_upgrade(name)} -e system_kernel_version={NEWEST}" if node.in_service else "Reboot it."
         yield Difference("reboot", "none pending", found, reboot)
     if plan.install:
         yield Difference("kernel", listing(plan.install), "not installed", cure)

@@ -125,9 +125,20 @@ STOPPED = {"units": {AGENT: Unit(state="inactive", enablement="enabled")}, "agen
         ({"pins": {DRIVER_PIN: None}}, {"pin": "missing"}, SITE),
         ({"packages": {"libnvidia-container1": None}}, {"toolkit": "missing (libnvidia-container1)"}, SITE),
         (
-            {"packages": {"libnvidia-container1": held("1.21.0-1")}},
-            {"toolkit": "1.21.0-1 (libnvidia-container1)"},
+            {"packages": {"nvidia-container-toolkit": held("1.21.0-1")}},
+            {"toolkit": "1.21.0-1 (nvidia-container-toolkit)"},
             UPGRADE,
+        ),
+        ({"packages": {f"linux-headers-{GA}": None}}, {"kernel": "not installed"}, SITE),
+        (
+            {"next_kernel": "6.8.0-94-generic"},
+            {"reboot": "would boot 6.8.0-94"},
+            f"{UPGRADE} -e system_kernel_version=newest",
+        ),
+        (
+            {"loaded_driver": NEWER, "gpus": []},
+            {"module": "a reboot is pending", "qualification": "driver changed"},
+            SITE,
         ),
         (
             {"packages": {"linux-generic-hwe-24.04": Package(version="6.14")}},
@@ -227,6 +238,14 @@ def test_a_driver_in_the_inventory_beats_the_roles_default_also_in_the_pin(fleet
         f"Pin: version {DRIVER}-*",
     )
     assert {each.cure for each in found.values()} == {UPGRADE.replace(NAME, "newer.invalid")}
+
+
+def test_a_node_that_was_never_provisioned_says_so_once_and_still_shows_its_limits(fleet):
+    answer = Answer(
+        {"state": node(driver=NEWER, packages={"libcuda1": f"{NEWER}-1"}, gpus=cards(480)).for_roles()}, None
+    )
+    found = compare(NAME, answer, fleet.site.nodes[NAME], [450] * 4, fleet.roles)
+    assert [(each.topic, each.cure) for each in found] == [("provisioning", SITE), ("limit", SITE)]
 
 
 def test_a_pins_comments_do_not_count(fleet):
