@@ -131,10 +131,14 @@ class Steps:
 
     def _restore(self, journal: Journal) -> bool:
         before, boot = journal.change.before, self._machine.boot()
-        # The kernel that runs goes only once the node has left it.
+        # The kernel that runs stays whole until the node has left it.
         running = {f"linux-{part}-{boot.kernel}" for part in ("image", "modules", "modules-extra")}
-        versions = {name: old for name, old in before.versions.items() if old or name not in running}
-        self._match(replace(before, versions=versions), going_back=True)
+        staying = {
+            name: journal.change.after.versions[name]
+            for name in running.intersection(before.versions, self._machine.packages())
+            if before.versions[name] is None
+        }
+        self._match(replace(before, versions=before.versions | staying), going_back=True)
         settled_boot_id = journal.settled_boot_id if journal.phase == "restored" else boot.id
         # Its units may have started on a mix of both sides.
         booted_midway = journal.change.needs_reboot and journal.first_boot_id != boot.id == settled_boot_id

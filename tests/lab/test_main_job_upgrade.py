@@ -161,5 +161,5 @@ def test_a_good_driver_arrives_under_load_although_the_run_is_killed_while_dpkg_
     assert "It is as fast as before" in run.output
     assert loaded_driver("node03") == GOOD
     assert chat("node03")
-    assert f'expected="{GOOD}"' in host("node03").check_output("curl -sf 127.0.0.1:9402/metrics")
+    assert f'expected="{GOOD}"' in host("node03").check_output("curl -sf 127.0.0.1:9401/metrics")
     site_changes_nothing("node03")
