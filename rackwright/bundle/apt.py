@@ -1,6 +1,5 @@
 """Apt with a state of its own, as another machine would see the repositories. It needs no root."""
 
-import getpass
 import re
 import shutil
 from collections.abc import Iterable, Sequence
@@ -59,7 +58,7 @@ class Apt:
             "Dir::Log": state,
             "APT::Architecture": architecture,
             "APT::Architectures": architecture,
-            "APT::Sandbox::User": getpass.getuser(),
+            "APT::Sandbox::User": "root",  # it matters only to root, whose private folder _apt cannot read
             "APT::Install-Recommends": "false",
             "APT::Get::Always-Include-Phased-Updates": "true",
             "Acquire::Languages": "none",

@@ -66,6 +66,7 @@ def _system(variables: RoleVariables) -> System:
             variables.read("bundle_system_repositories", list[Repository]) or _nearest_archives(variables)
         ),
         stock_patterns=tuple(variables.read("bundle_distribution")["stock"]),
+        spare_packages=tuple(variables.read("bundle_spare_packages")),
         dpkg_status=_dpkg_status(Path(status).expanduser()) if status else None,
     )
 

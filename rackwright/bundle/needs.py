@@ -3,6 +3,7 @@
 `roles/bundle/vars` says which variables count. The collection and the check stage both ask here.
 """
 
+import copy
 from collections.abc import Iterable, Mapping
 from functools import cache
 from pathlib import Path
@@ -91,9 +92,14 @@ class RoleVariables:
             **({"site_node": machine.for_roles()} if machine else {}),
         }
 
-    def read(self, name: str, shape: Any = Any, **more: object) -> Any:
+    def with_more(self, **values: object) -> Self:
+        wider = copy.copy(self)
+        wider._values = self._values | values
+        return wider
+
+    def read(self, name: str, shape: Any = Any) -> Any:
         try:
-            templar = Templar(DataLoader(), self._values | more)
+            templar = Templar(DataLoader(), self._values)
             value = transform_to_native_types(templar.template(self._values[name]), redact=False)
             return TypeAdapter(shape).validate_python(value)
         except AnsibleError as error:
@@ -136,14 +142,15 @@ def bare_machine(hostvars: HostVariables, host: str) -> NodeState:
                 f"{place_of(hostvars[host], [f'bundle_{name}'])}: {host}: bundle_{name} is "
                 f"{chosen[name]!r}. Set it to {' or '.join(known)}."
             )
-    # Taken to have the headers of whichever kernel it runs. The check stage sees whether that is so.
+    distribution = platforms[chosen["platform"]]
+    # Taken to have all parts of whichever kernel it runs. The check stage sees whether that is so.
     return NodeState(
         platform=chosen["platform"],
         architecture=chosen["architecture"],
-        python=platforms[chosen["platform"]]["python"],
+        python=distribution["python"],
         running_kernel="unknown",
         next_kernel="unknown",
-        packages={"linux-headers-unknown": Package(version="0")},
+        packages={f"{part}-unknown": Package(version="0") for part in distribution["kernel_parts"]},
     )
 
 
@@ -152,12 +159,10 @@ def needs_of(variables: RoleVariables, duty: Duty) -> Needs:
     assert machine
     replicas = node_from_variables(variables.hostvars, variables.node).replicas if duty == "node" else ()
     engines = variables.read("serving_images", dict[str, str])
-    parts = variables.read(
-        f"bundle_{duty}_parts",
-        list[Part],
+    parts = variables.with_more(
         bundle_model_images=sorted({image_of(each, engines) for each in replicas if each.gpus}),
         bundle_model_sources=sorted({each.model.source_kind for each in replicas}),
-    )
+    ).read(f"bundle_{duty}_parts", list[Part])
     nccl = duty == "node" and variables.read("qualify_nccl", bool)
     python = runtime.Target(machine.python, machine.architecture, gpu=duty == "node", nccl=nccl)
     own_wheels = variables.read("node_runtime_wheel_folder", str | None)

@@ -26,6 +26,7 @@ class System:
     architecture: str  # as apt spells it
     repositories: tuple[Repository, ...]
     stock_patterns: tuple[str, ...]  # what an installation from its image has
+    spare_packages: tuple[str, ...]
     dpkg_status: Path | None
 
 
@@ -71,8 +72,9 @@ def _closure(apt: Apt, system: System, needs: Needs) -> list[str]:
 
 def _stock_system(apt: Apt, system: System) -> list[str]:
     """A newer library can need the same version of packages that nothing here asks for, but a machine has."""
-    names = [] if system.dpkg_status else apt.names_matching(system.stock_patterns)
-    return apt.closure(names, "", recommends=True) if names else []
+    is_known = system.dpkg_status is not None
+    names = apt.names_matching([*system.spare_packages, *(() if is_known else system.stock_patterns)])
+    return apt.closure(names, "", recommends=not is_known) if names else []
 
 
 def _fetch(apt: Apt, folder: Folder, due: Sequence[Package]) -> None:

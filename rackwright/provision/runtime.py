@@ -55,7 +55,11 @@ COMMANDS = {
 }
 
 # Not on the path.
-_ROLES_PROGRAMS = {"identify": "rackwright.provision.identify", "ship": "rackwright.shipping.node"}
+_ROLES_PROGRAMS = {
+    "backup": "rackwright.backup",
+    "identify": "rackwright.provision.identify",
+    "ship": "rackwright.shipping.node",
+}
 _INSTALLER = "pip"  # nodes run it from its wheel
 _NEWEST_GLIBC_MINOR = 39  # Ubuntu 24.04
 

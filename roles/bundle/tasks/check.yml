@@ -1,4 +1,9 @@
 ---
+- name: Check | There is a control host to serve it
+  ansible.builtin.fail:
+    msg: bundle_dir is set, and the inventory's group control has no host. Add one, since it serves the bundle.
+  when: site_plan.control is falsy
+
 - name: Check | The bundle is held against this node
   rackwright.fleet.bundle_check:
     folder: "{{ bundle_dir }}"

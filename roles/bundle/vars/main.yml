@@ -20,6 +20,11 @@ bundle_node_parts:
   - packages: "{{ qualify_packages + front_packages }}"
   - when: "{{ monitoring_enabled | bool }}"
     packages: "{{ node_exporter_packages }}"
+  - when: "{{ nas_mounts_shares is truthy }}"
+    packages: "{{ nas_mounts_packages }}"
+  - when: "{{ cuda_toolkit_version is truthy }}"
+    packages: "{{ cuda_toolkit_packages }}"
+    repository: {url: "{{ cuda_toolkit_repository }}", key: "{{ cuda_toolkit_repository_key }}"}
 
 bundle_control_parts:
   - packages: "{{ front_packages }}"
@@ -31,18 +36,22 @@ bundle_control_parts:
     packages: "{{ grafana_packages }}"
     repository: {url: "{{ grafana_repository }}", key: "{{ grafana_repository_key }}"}
 
+# Collected if the archive has it. upgrade.yml uses it to save a version that no bundle holds, for a rollback.
+bundle_spare_packages: [dpkg-repack]
 bundle_insecure_registries: "{{ docker_daemon_options['insecure-registries'] | default([]) }}"
 
 # `archives` gives the suites by the label of their archive. `stock` is what the installer brings, as apt's patterns.
 bundle_platforms:
   ubuntu-24.04:
     python: "3.12"
+    kernel_parts: [linux-headers, linux-modules-extra]
     archives: {Ubuntu: [noble, noble-updates, noble-security]}
     components: main restricted universe
     keyring: /usr/share/keyrings/ubuntu-archive-keyring.gpg
     stock: [ubuntu-minimal, ubuntu-standard, ubuntu-server, ubuntu-server-minimal, openssh-server]
   debian-13:
     python: "3.13"
+    kernel_parts: [linux-headers]
     archives: {Debian: [trixie, trixie-updates], Debian-Security: [trixie-security]}
     components: main contrib
     keyring: /usr/share/keyrings/debian-archive-keyring.gpg
