@@ -51,6 +51,7 @@ ONLY_REPORTED = {
     "/etc/fstab": ("nas.invalid:/models /models nfs4 ro 0 0", "a NAS mount"),
     "/etc/ssh/sshd_config.d/ca.conf": ("TrustedUserCAKeys /etc/ssh/ca.pub", "a way to log in"),
     "/usr/local/share/ca-certificates/site.crt": ("-----BEGIN CERTIFICATE-----", "a CA that the node trusts"),
+    "/var/lib/backup/.ssh/authorized_keys": (SITES_KEY, "a way to log in"),
     "/etc/netplan/vpn.yaml": (f"key: {TOKEN}", "the secret in serving_hub_token"),
 }
 

@@ -14,13 +14,14 @@ _NETWORK_SETTINGS = (
     *("/etc/systemd/network/*", "/etc/cloud/cloud.cfg.d/*network*", "/var/lib/dhcp/*", "/var/lib/dhcpcd/*"),
 )
 _ADDRESS = re.compile(r"^[^#\n]*?\b(?!127\.)(\d+(\.\d+){3}|[\da-f]{4}:[\da-f]*:[\da-f:]+)", re.MULTILINE)
+_OTHER_KEYS = r"^\s*(TrustedUserCAKeys|AuthorizedKeysCommand|AuthorizedKeysFile)\s+/"
 # A file that has such a line is the site's, whatever it names.
 _TELLING_LINES = {
     "/etc/fstab": (r"^[^#\s]+\s+\S+\s+(nfs4?|cifs|smb3|ceph)\s", "a NAS mount"),
     "/etc/environment": (r"^[^#\n]*_proxy=\S", "a proxy"),
     "/etc/systemd/system/docker.service.d/*": (r"^[^#\n]*_proxy=\S", "a proxy"),
-    "/etc/ssh/sshd_config": (r"^\s*(TrustedUserCAKeys|AuthorizedKeysCommand)\s+/", "a way to log in"),
-    "/etc/ssh/sshd_config.d/*": (r"^\s*(TrustedUserCAKeys|AuthorizedKeysCommand)\s+/", "a way to log in"),
+    "/etc/ssh/sshd_config": (_OTHER_KEYS, "a way to log in"),
+    "/etc/ssh/sshd_config.d/*": (_OTHER_KEYS, "a way to log in"),
     "/usr/local/share/ca-certificates/**/*": ("BEGIN CERTIFICATE", "a CA that the node trusts"),
 }
 

@@ -10,6 +10,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from rackwright.errors import RackwrightError
 from rackwright.shipping.node.machine import Machine, read, rewrite
 from rackwright.shipping.records import Trace
 
@@ -53,7 +54,11 @@ def sites_ways_in(machine: Machine, buyer_keys: Sequence[str]) -> Iterator[Trace
 
 def hand_over(machine: Machine, buyer_keys: Sequence[str]) -> None:
     """The site's keys go last, so that a run which stops before then can be repeated."""
-    login = next(each for each in machine.own_accounts() if each.name == machine.login)
+    login = next((each for each in machine.own_accounts() if each.name == machine.login), None)
+    if login is None:
+        raise RackwrightError(
+            f"{machine.login} is not in /etc/passwd, so no buyer could use it. Log in with a local account."
+        )
     if login.uid:
         rewrite(machine.path("/etc/sudoers.d/90-buyer"), f'"{login.name}" ALL=(ALL) NOPASSWD: ALL\n', 0o440)
     key_file = machine.path(login.home) / ".ssh/authorized_keys"

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from qual.hardware.storage import read_mounts
 from rackwright.shipping.marks import address_pattern
+from rackwright.shipping.node.logins import fingerprints
 from rackwright.shipping.node.machine import Machine
 from rackwright.shipping.records import SiteMarks, Trace
 
@@ -67,12 +68,15 @@ def files(machine: Machine) -> Iterator[Path]:
 def search(machine: Machine, marks: SiteMarks) -> tuple[list[Trace], int]:
     """What was found, and in how many files it looked."""
     pattern, traces, count = address_pattern(marks.addresses), [], 0
+    own_keys = tuple(f"{each.home}/.ssh/authorized_keys" for each in machine.own_accounts())  # see logins.py
 
     def finding(place: str, text: str) -> str | None:
         if name := next((name for secret, name in marks.secrets.items() if secret in text), None):
             return f"the secret in {name}"
         if _PRIVATE_KEY.search(text) and not _is(place, _MACHINES_OWN_KEYS):
             return "a private key"
+        if "/authorized_keys" in place and not place.startswith(own_keys) and fingerprints(text):
+            return "a way to log in"
         lowered = f"{place}\n{text}".lower()
         if any(address in lowered for address in marks.addresses) and pattern.search(lowered):
             return "an address of the site"
