@@ -21,12 +21,12 @@ def locate_controller(sources: Sequence[str]) -> tuple[str, int, Path]:
             f"{place_of(next(iter(inventory.hostvars.values())), ())}: group {CONTROL_GROUP} has "
             f"{len(controls)} hosts. List the one that runs the power controller."
         )
-    host, port = _address(inventory.hostvars, controls[0])
+    host, port = controller_address(inventory.hostvars, controls[0])
     inventory_dir = inventory.hostvars[controls[0]].get("inventory_dir") or "."
     return host, port, Path(inventory_dir)
 
 
-def _address(hostvars: HostVariables, control: str) -> tuple[str, int]:
+def controller_address(hostvars: HostVariables, control: str) -> tuple[str, int]:
     settings = controller_variables(hostvars, control)
     if settings.power_controller_operator_url is None:
         host = (

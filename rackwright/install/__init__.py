@@ -1,0 +1,1 @@
+"""Installing Ubuntu on a bare machine, from the machine that runs Ansible."""
