@@ -55,4 +55,5 @@ def _of_journal(journal: Journal) -> dict[str, Any]:
         "driver": journal.side.driver,
         "was_tested": journal.was_tested,
         "failure": journal.failure,
+        "ready_slots": journal.ready_slots,
     }

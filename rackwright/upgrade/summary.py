@@ -132,8 +132,8 @@ def _remarks(outcome: Outcome, check_mode: bool) -> Iterator[str]:
         yield f"{name} is back as it was, since the inventory no longer asks for its unfinished upgrade."
     elif outcome.result == "rolled back":
         yield (
-            f"{name} is back as it was. The inventory still names the new versions, so site.yml refuses it. "
-            f"Set {earlier}. Or mend the cause, or name other versions, and run upgrade.yml again."
+            f"{name} is back as it was. The inventory still names the new versions, which site.yml will not "
+            f"install. Set {earlier} to stay. Or mend the cause, and run upgrade.yml again."
         )
     elif outcome.result == "rollback failed":
         yield (

@@ -33,6 +33,7 @@ class Turn:
         progress.goal, progress.ready_slots = str(goal), answer["ready_slots"]
         progress.is_busy = node.gpus_in_use or bool(node.foreign_containers)
         if journal := answer["journal"]:
+            progress.ready_slots = journal["ready_slots"]
             progress.is_called_off = journal["goal"] != progress.goal
             progress.standing = (
                 "going back" if progress.is_called_off or journal["goes_back"] else "resumable"

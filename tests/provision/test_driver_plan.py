@@ -56,6 +56,7 @@ def test_a_next_kernel_without_the_module_gets_a_build():
     [
         (node(secure_boot=True), "Secure Boot"),
         (node(TRANSITIONAL, "595.84", in_service=True), "never replaces"),
+        (node(NVIDIAS, WANTED, upgrade_unfinished=True), "in the middle of an upgrade"),
         (node(driver=WANTED), "nvidia-uninstall"),
     ],
 )

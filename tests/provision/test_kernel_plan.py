@@ -44,3 +44,12 @@ def test_prebuilt_modules_of_a_driver_that_goes_tie_nothing():
     result = plan(node(PREBUILT), driver_stays=False)
     assert (result.install, result.hold) == ([f"linux-headers-{GA}"], [])
     assert plan(node(PREBUILT, kernel=HWE), driver_stays=False).obstacles == []
+
+
+def test_a_named_kernel_overrides_the_line_and_its_meta_packages():
+    extra = {f"linux-modules-extra-{GA}": "1"}
+    result = plan_kernel(node(extra), "6.8", ["linux-generic"], True, HWE)
+    assert result.install == [f"linux-{part}-{HWE}" for part in ("image", "headers", "modules-extra")]
+    assert plan_kernel(node(kernel=HWE), "6.8", [], True, HWE).runs_line
+    [obstacle] = plan_kernel(node(in_service=True), "6.8", [], True, "6.8.0-94-generic").obstacles
+    assert f'upgrade.yml, or set system_kernel_version to "{GA}"' in obstacle
