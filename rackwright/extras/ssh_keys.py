@@ -20,7 +20,8 @@ _OPTION = (
 )
 _OPTIONS = re.compile(rf"(?:{_OPTION})(?:,(?:{_OPTION}))*", re.IGNORECASE)
 _BLOCK = re.compile(r"-+ ?BEGIN (SSH2 |RSA |)PUBLIC KEY ?-+(.*?)-+ ?END \1PUBLIC KEY ?-+", re.DOTALL)
-_INVISIBLE = re.compile("[\ufeff\u200b-\u200d\u2060\u00ad]")
+# With NUL and undecoded bytes, which are what is left of the UTF-16 that PowerShell writes.
+_INVISIBLE = re.compile(r"[\ufeff\u200b-\u200d\u2060\u00ad\0\udc80-\udcff]")
 _CURE = "Paste the whole line of the .pub file, which begins like ssh-ed25519 AAAA"
 
 
@@ -30,6 +31,7 @@ def holds_a_private_key(text: str) -> bool:
 
 def key_lines(text: str) -> list[str]:
     """Raises ValueError, with cause and cure."""
+    text = _INVISIBLE.sub("", text)
     if holds_a_private_key(text):
         raise ValueError(
             "it is a private key. Give the .pub file's line instead, and have the owner make a new pair, "
@@ -41,7 +43,7 @@ def key_lines(text: str) -> list[str]:
         raise ValueError(
             "it says where a key is. Paste the key, or write \"{{ lookup('file', 'keys/NAME.pub') }}\""
         )
-    lines = [re.sub(r"\s", " ", line).strip() for line in _INVISIBLE.sub("", text).splitlines()]
+    lines = [re.sub(r"\s", " ", line).strip() for line in text.splitlines()]
     active = "\n".join(line for line in lines if not line.startswith("#"))
     return [_line(each) for each in _entries(_BLOCK.sub(_from_block, active))]
 

@@ -27,6 +27,7 @@ LIMITED = f'restrict,command="rsync --server \\"a b\\"",from="*.invalid" {ED}'
 
 PASTED = {
     "from Windows": (f"\ufeff{ED} José@pc\r\n", [f"{ED} José@pc"]),
+    "from PowerShell": (f"{ED} a\r\n".encode("utf-16").decode(errors="surrogateescape"), [f"{ED} a"]),
     "from a chat": (f"  {ED}\u200b".replace("9 A", "9\u00a0A", 1), [ED]),
     "wrapped by mail": (f"ssh-rsa\n{WRAPPED} me@pc", [f"{RSA} me@pc"]),
     "folded by YAML": (f"ssh-rsa {' '.join(WRAPPED.split())}", [RSA]),

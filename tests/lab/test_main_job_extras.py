@@ -11,12 +11,13 @@ import subprocess
 import pytest
 
 from rackwright.lab import layout
-from tests.lab.driving import CHECKOUT, Site, eventually, host, undisturbed_marks
+from tests.lab.driving import CHECKOUT, Site, eventually, host
 
 pytestmark = [pytest.mark.lab, pytest.mark.slow]
 
 NODE = "node03"
 SITE = Site(CHECKOUT)
+PART_OF_SITE = [f"playbooks/{name}.yml" for name in ("check", "provision", "equip", "summary")]
 # Keeps dpkg, and so its locks, until someone has looked at them three times. Then dpkg dies.
 WAITS_THEN_DIES = """#!/usr/bin/python3
 import ctypes, os, pathlib
@@ -33,7 +34,8 @@ MOUNT_NFS = """#!/bin/sh
 case "$1" in dead.invalid:*) exec sleep 600 ;; esac
 exec mount --internal-only -t tmpfs "$1" "$2"
 """
-TIDY = """systemctl stop lab-install lab-lock; dpkg --purge lab-theirs nfs-common
+TIDY = """systemctl stop lab-install lab-lock; docker rm --force lab-notebook
+dpkg --purge lab-theirs docker-lab nfs-common
 umount /mnt/lab-data; rm -rf /mnt/lab-* /run/lab-* /usr/local/cuda-12.8
 dpkg --purge cuda-toolkit-13-1 cuda-toolkit-13-1-config-common cuda-nvcc-13-1; rm -f /usr/local/cuda
 for user in labalice labbob; do userdel --force --remove $user; done; groupdel labteam
@@ -62,7 +64,7 @@ def sh(node, script):
 
 
 def build(node, name, path, text):
-    folder, control = f"/run/lab-{name}", f"Package: {name}\nVersion: 1\nArchitecture: all\n"
+    folder, control = f"/run/lab-{name}", f"Package: {name}\nVersion: 9:1\nArchitecture: all\n"
     sh(
         node,
         f"mkdir -p {folder}/DEBIAN $(dirname {folder}/{path}); cd {folder}\n"
@@ -72,11 +74,14 @@ def build(node, name, path, text):
     return f"{folder}.deb"
 
 
+def play(arguments, **variables):
+    """With no reports, whose page would count as a change whenever another node's is newer."""
+    settings = json.dumps({"site_reports_dir": "/nonexistent"} | variables)
+    return SITE.run("ansible-playbook", *arguments, "--limit", layout.host_name(NODE), "-e", settings)
+
+
 def extras(*arguments, **variables):
-    limit = ("--limit", layout.host_name(NODE))
-    return SITE.run(
-        "ansible-playbook", "playbooks/extras.yml", *limit, *arguments, "-e", json.dumps(variables)
-    )
+    return play(["playbooks/extras.yml", *arguments], **variables)
 
 
 def log_in(user, key, command="id -un"):
@@ -87,19 +92,33 @@ def log_in(user, key, command="id -un"):
 
 def test_one_run_waits_for_someones_dpkg_repairs_what_it_leaves_and_lets_a_researcher_in(node, new_key):
     key, public = new_key("alice")
-    marks, holds = undisturbed_marks(NODE), sh(node, "apt-mark showhold")
+    undisturbed = "apt-mark showhold; systemctl show --property=InvocationID docker nvidia-persistenced"
+    before = sh(node, undisturbed)
     package = build(node, "lab-theirs", "DEBIAN/postinst", WAITS_THEN_DIES)
     sh(node, f"systemd-run --collect --unit=lab-install dpkg --install {package}")
     eventually(lambda: node.file("/run/lab-began").exists)
 
     alice = {"ssh_keys": [public], "uid": 2001, "groups": ["docker"], "sudo": True}
-    run = SITE.play(only=[NODE], accounts_users={"labalice": alice})
+    run = play(PART_OF_SITE, accounts_users={"labalice": alice})
 
     assert run.results == {NODE: "passed"}, run
     assert "half-finished install was repaired: lab-theirs" in run.output
     assert sh(node, "dpkg --audit; dpkg-query --show -f '${db:Status-Abbrev}' lab-theirs").strip() == "ii"
     assert log_in("labalice", key, "echo $(id -u) $(id -Gn) $(sudo -n id -u)") == "2001 labalice docker 0"
-    assert (undisturbed_marks(NODE), sh(node, "apt-mark showhold")) == (marks, holds)
+    assert sh(node, undisturbed) == before
+
+
+@pytest.mark.exhaustive
+def test_a_repair_that_could_end_someones_container_is_deferred_and_keys_change_all_the_same(node, new_key):
+    key, public = new_key("alice")
+    image = sh(node, "docker images --format '{{.Repository}}:{{.Tag}}' | grep vllm")
+    sh(node, f"docker run --detach --name=lab-notebook --network=none --entrypoint=sleep {image} 900")
+    sh(node, f"dpkg --unpack {build(node, 'docker-lab', 'DEBIAN/postinst', '#!/bin/sh')}")
+    run = play(PART_OF_SITE, accounts_users={"labalice": public})
+    assert run.setback(NODE).startswith("deferred at provision: The install of docker-lab"), run
+    assert "container lab-notebook" in run.setback(NODE)
+    assert sh(node, "dpkg-query --show -f '${db:Status-Status}' docker-lab") == "unpacked"
+    assert log_in("labalice", key) == "labalice"
 
 
 @pytest.mark.exhaustive
@@ -144,8 +163,10 @@ def test_people_lose_only_what_we_gave_them(node, new_key):
     assert extras().exit_code == 0
     assert (log_in("labalice", second), log_in("labalice", own)) == (None, None)
     assert sh(node, "cat ~labalice/thesis") == "results"
-    assert extras(accounts_users={"labalice": second_public}).exit_code == 0
-    assert log_in("labalice", second) == "labalice"
+    assert extras(accounts_users={"labalice": {"ssh_keys": second_public, "sudo": True}}).exit_code == 0
+    run = extras("--ssh-extra-args=-oControlPath=none", "--private-key", second, ansible_user="labalice")
+    assert "would lose that login" in run.setback(NODE), run
+    assert log_in("labalice", second, "sudo -n id -u") == "0"
 
 
 @pytest.mark.exhaustive
@@ -162,7 +183,7 @@ def test_a_private_key_stops_the_run_at_check_and_is_not_shown(node, new_key, tm
 
 
 @pytest.mark.exhaustive
-def test_mounts_come_and_go_and_a_dead_nas_holds_up_neither_the_run_nor_the_boot(node):
+def test_mounts_come_and_go_and_a_dead_nas_hangs_no_run_and_is_not_required_at_boot(node):
     sh(node, f"dpkg --install {build(node, 'nfs-common', 'usr/sbin/mount.nfs', MOUNT_NFS)}")
     sh(node, "mkdir /mnt/lab-full; touch /mnt/lab-full/results")
     fstab, live = sh(node, "cat /etc/fstab"), {"/mnt/lab-data": "nas.invalid:/data"}
