@@ -133,6 +133,8 @@ class Accounts:
         wanted = replace(wanted, groups=[each for each in wanted.groups if each not in unknown])
         given = self.given.get(name, Given())
         plan = plans.plan_person(name, wanted, _present(user) if user else None, given, bool(_group(name)))
+        if plan.given.created and not wanted.ssh_keys:  # as from a key file that is empty
+            self.outcome.notes.append(f"{name} has no key in the inventory.")
         self._carry_out(name, plan, wanted)
         if unknown:
             raise ObstacleError(
