@@ -45,7 +45,7 @@ class ActionModule(Action):
                 "detail": str(error),
             }
         is_idle = given["step"] in _READING or turn.progress.standing == "current"
-        result = {"changed": not (is_idle or setback), "progress": turn.progress.model_dump()}
+        result: dict[str, Any] = {"changed": not (is_idle or setback), "progress": turn.progress.model_dump()}
         if setback:
             result["setback"] = setback | {"detail": " ".join(setback["detail"].split())}
             self._display.display(f"{name}: {result['setback']['detail']}", color="red")

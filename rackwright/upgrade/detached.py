@@ -48,7 +48,7 @@ def _do(work: Callable[[], Answer], pipe: int) -> NoReturn:
             said = {"error": f"{error}. Check the node's disk, and run again."}
         except Exception as error:
             said = {"error": f"{type(error).__name__}: {error}"}
-        with os.fdopen(pipe, "w") as stream:
-            json.dump(said, stream)
+        with os.fdopen(pipe, "w") as file:
+            json.dump(said, file)
     finally:
         os._exit(0)

@@ -49,7 +49,7 @@ class Records:
         if not self._journal.exists():
             return None
         with _intact(self._journal) as stored:
-            return Journal(**stored | {"change": _change(stored["change"])})
+            return Journal(_change(stored.pop("change")), **stored)
 
     def note(self, journal: Journal) -> Journal:
         _write(self._journal, asdict(journal))
@@ -76,7 +76,8 @@ class Records:
 
 
 def _change(stored: dict[str, Any]) -> Change:
-    return Change(**stored | {side: Side(**stored[side]) for side in ("before", "after")})
+    before, after = Side(**stored.pop("before")), Side(**stored.pop("after"))
+    return Change(before=before, after=after, **stored)
 
 
 def _write(path: Path, record: dict[str, Any]) -> None:

@@ -91,13 +91,12 @@ class Turn:
     def turn_back(self, failure: str, tolerance: float) -> None:
         """`failure` is empty where this run saw none."""
         progress = self.progress
-        journal = self._step("turn_back", failure=failure)["journal"]
-        if journal is None:
-            return
-        progress.standing = "going back"
         # A slow node may fail its qualification before it is compared, and the comparison says more.
-        if failure and journal["was_tested"] and (found := self._comparison(tolerance)).verdict == "slower":
-            progress.comparison = found.text
+        was_tested = failure and progress.phase == "installed"
+        if was_tested and (found := self._comparison(tolerance)).verdict == "slower":
+            progress.comparison = failure = found.text
+        if self._step("turn_back", failure=failure)["journal"]:
+            progress.standing = "going back"
 
     def finish(self, wait_seconds: float) -> None:
         self._step("finish", seconds=wait_seconds)

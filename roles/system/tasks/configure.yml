@@ -14,4 +14,4 @@
 - name: Configure | The block holds from the next boot
   ansible.builtin.command: update-initramfs -u -k all
   changed_when: true
-  when: system_nouveau_block in system_settings.changed_files
+  when: system_nouveau_block in system_settings.changed_files  # noqa: no-handler
