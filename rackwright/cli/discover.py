@@ -14,9 +14,7 @@ from rackwright.errors import InputError
 def command(
     hosts: Annotated[
         list[str],
-        typer.Argument(
-            metavar="HOST...", help="[USER@]HOST[:PORT], an SSH alias, or a host of the inventory."
-        ),
+        typer.Argument(metavar="HOST", help="[USER@]HOST[:PORT], an SSH alias, or a host of the inventory."),
     ],
     inventory: InventoryOption = None,
     as_json: JsonOption = False,
