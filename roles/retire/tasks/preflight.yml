@@ -16,14 +16,21 @@
   ansible.builtin.meta: end_host
   when: inventory_hostname not in retire_choice.nodes
 
+# Not in the block, where an unreachable node would end the run even if that is ignored.
+- name: Preflight | It is known whether the node answers
+  rackwright.fleet.node_state:
+    host_root: "{{ site_host_root }}"
+  register: retire_observation
+  ignore_unreachable: true
+
 - name: Preflight | Every named node can be retired, or none is
   any_errors_fatal: true
   block:
-    - name: Preflight | It is known whether the node answers
-      rackwright.fleet.node_state:
-        host_root: "{{ site_host_root }}"
-      register: retire_observation
-      ignore_unreachable: true
+    - name: Preflight | No named node has failed so far
+      ansible.builtin.assert:
+        that: retire_choice.nodes is subset(ansible_play_hosts)
+        fail_msg: Another named node could not be read, so nothing was changed. See its error above.
+        quiet: true
 
     - name: Preflight | The controller answers; if not, run site.yml first
       ansible.builtin.command: rackwright-controller members

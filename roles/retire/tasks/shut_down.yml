@@ -44,7 +44,7 @@
     timeout: "{{ retire_shutdown_seconds }}"
   delegate_to: "{{ site_plan.control }}"
 
-- name: Shut down | It is asked once more
+- name: Shut down | It is asked once more, and should be unreachable
   ansible.builtin.ping:
   register: retire_silence
   ignore_unreachable: true
