@@ -30,8 +30,10 @@ def mismatch(manifest: Manifest, release: str, needs: Needs, machine: NodeState)
         return None
     # No inventory tells which kernel a node happens to run.
     headers = f"linux-headers-{machine.running_kernel}"
-    cure = f"Add {headers} to bundle_extra_packages, and" if headers in packages else "With this inventory,"
-    return f"it lacks {listing(lacking)}. {cure} {_AGAIN}."
+    if headers in packages:
+        return f"it lacks {listing(lacking)}. Add {headers} to bundle_extra_packages, and {_AGAIN}."
+    otherwise = " Add a package that is still left out to bundle_extra_packages." if packages else ""
+    return f"it lacks {listing(lacking)}. With this inventory, {_AGAIN}.{otherwise}"
 
 
 def _lacking_packages(stock: Stock, needs: Needs, machine: NodeState) -> list[str]:

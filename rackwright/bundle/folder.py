@@ -2,6 +2,7 @@
 
 import contextlib
 import fcntl
+import hashlib
 import io
 import os
 import shutil
@@ -60,8 +61,9 @@ class Folder:
         return names
 
     def finish(self, manifest: Manifest) -> None:
-        for name, text in ((CHECKSUMS, manifest.checksums()), (MANIFEST, manifest.text())):
-            self.write(name, text.encode())
+        content = manifest.text().encode()
+        self.write(CHECKSUMS, manifest.checksums(hashlib.sha256(content).hexdigest()).encode())
+        self.write(MANIFEST, content)
         for path in [path for name in FOLDERS for path in (self.path / name).iterdir()]:
             if path.is_file() and str(path.relative_to(self.path)) not in manifest.files:
                 path.unlink()

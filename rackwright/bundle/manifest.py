@@ -1,6 +1,5 @@
 """What a bundle says of itself."""
 
-import hashlib
 import json
 from collections.abc import Iterator
 from datetime import date
@@ -69,11 +68,8 @@ class Manifest(BaseModel, frozen=True):
     def text(self) -> str:
         return self.model_dump_json(indent=1) + "\n"
 
-    def sha256(self) -> str:
-        return hashlib.sha256(self.text().encode()).hexdigest()
-
-    def checksums(self) -> str:
-        sums = {MANIFEST: self.sha256()} | {name: file.sha256 for name, file in self.files.items()}
+    def checksums(self, own_sha256: str) -> str:
+        sums = {MANIFEST: own_sha256} | {name: file.sha256 for name, file in self.files.items()}
         return "".join(f"{sha256}  {name}\n" for name, sha256 in sums.items())
 
 

@@ -15,6 +15,11 @@ def measure(path: Path) -> File:
         return File(sha256=hashlib.file_digest(stream, "sha256").hexdigest(), size_bytes=stream.tell())
 
 
+def fingerprint(folder: Path) -> str:
+    """It stands for the whole bundle, since the manifest has every other file's checksum."""
+    return measure(folder / MANIFEST).sha256
+
+
 def fault_of(path: Path, expected: File) -> str | None:
     try:
         if (size_bytes := path.stat().st_size) != expected.size_bytes:
@@ -28,10 +33,9 @@ def fault_of(path: Path, expected: File) -> str | None:
 
 def faults_in(folder: Path, manifest: Manifest) -> dict[str, str]:
     """Reads every byte. Files that the manifest does not name are never used, so they are no fault."""
-    sums = manifest.checksums().encode()
-    if fault := fault_of(
-        folder / CHECKSUMS, File(size_bytes=len(sums), sha256=hashlib.sha256(sums).hexdigest())
-    ):
+    sums = manifest.checksums(fingerprint(folder)).encode()
+    expected = File(size_bytes=len(sums), sha256=hashlib.sha256(sums).hexdigest())
+    if fault := fault_of(folder / CHECKSUMS, expected):
         return {CHECKSUMS: f"{fault}, so it or {MANIFEST} is damaged"}
     faults = {name: fault_of(folder / name, file) for name, file in manifest.files.items()}
     return {name: fault for name, fault in faults.items() if fault}
@@ -45,7 +49,7 @@ def damage_text(folder: Path, faults: dict[str, str]) -> str:
 def sound_manifest(folder: Path) -> Manifest:
     """Every node of every run asks, so the files are read again only once one of them was touched."""
     manifest = read_manifest(folder)
-    record = cache_folder() / "bundles" / manifest.sha256()
+    record = cache_folder() / "bundles" / fingerprint(folder)
     record.parent.mkdir(parents=True, exist_ok=True)
     with record.open("a+") as stream:
         fcntl.flock(stream, fcntl.LOCK_EX)

@@ -30,7 +30,7 @@ def command(
     Example: rackwright bundle ~/rack-bundle -i inventory
     """
     from rackwright.bundle.manifest import read_manifest
-    from rackwright.bundle.verify import damage_text, faults_in
+    from rackwright.bundle.verify import damage_text, faults_in, fingerprint
 
     folder = folder.expanduser().absolute()
     faults: dict[str, str] = {}
@@ -40,7 +40,8 @@ def command(
         faults = faults_in(folder, manifest)
     else:
         manifest, warnings = _collect(folder, inventory or [])
-    summary = _summary(manifest) | {"folder": str(folder), "faults": faults, "warnings": warnings}
+    summary = _summary(manifest) | {"folder": str(folder), "sha256": fingerprint(folder)}
+    summary |= {"faults": faults, "warnings": warnings}
     if as_json:
         print(json.dumps(summary, indent=2))
     elif faults:
@@ -79,7 +80,6 @@ def _summary(manifest: "Manifest") -> dict[str, Any]:
         "format": 1,
         "release": manifest.release,
         "collected_on": str(manifest.collected_on),
-        "sha256": manifest.sha256(),
         "size_bytes": sum(file.size_bytes for file in manifest.files.values()),
         "stocks": {
             kind: {"packages": len(stock.packages), "wheels": len(stock.wheels), "images": list(stock.images)}

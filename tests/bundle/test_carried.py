@@ -77,7 +77,7 @@ def test_damage_is_named(bundle, rackwright_bundle, damage, exit_code, words):
 
 def test_the_check_stage_reads_an_untouched_bundle_once(bundle, monkeypatch):
     sound_manifest(bundle)
-    monkeypatch.delattr("rackwright.bundle.verify.measure")
+    monkeypatch.delattr("rackwright.bundle.verify.faults_in")
     assert sound_manifest(bundle) == read_manifest(bundle)
 
 

@@ -10,6 +10,8 @@ from rackwright.bundle.folder import opened
 from rackwright.bundle.manifest import read_manifest
 from tests.bundle.sources import LOGIN, output_of, write_site
 
+pytestmark = pytest.mark.slow
+
 KIND = "debian-13 on x86_64"
 PASSWORD = LOGIN.partition(":")[2]
 
@@ -78,6 +80,7 @@ def test_an_interrupted_collection_is_no_bundle_and_resumes(collect, internet, r
     assert rackwright_bundle(folder, "--verify").exit_code == 0
 
 
+@pytest.mark.exhaustive
 def test_collecting_again_mends_a_damaged_bundle(bundle, collect, internet, rackwright_bundle):
     for pattern in ("packages/dkms*", "images/*", "wheels/numpy*"):
         next(bundle.glob(pattern)).write_text("rot")
@@ -124,12 +127,14 @@ def test_bad_settings_are_named(collect, tmp_path, settings, exit_code, words):
     assert (answer.exit_code, words in answer.err) == (exit_code, True), answer.err
 
 
+@pytest.mark.exhaustive
 def test_an_image_for_another_architecture_is_refused(bundle, collect, internet):
     internet.push("engine:arm", b"arm", architecture="arm64")
     answer = collect(bundle, serving_vllm_image=f"{internet.host}/engine:arm")
     assert (answer.exit_code, "built for arm64, not amd64" in answer.err) == (2, True)
 
 
+@pytest.mark.exhaustive
 def test_what_the_nodes_image_has_is_left_out(bundle, collect, tmp_path):
     (tmp_path / "status").write_text(
         "Package: libc6\nStatus: install ok installed\nVersion: 1\nArchitecture: all\n"

@@ -12,10 +12,10 @@ import yaml
 from rackwright.bundle.installer import installer_requirements
 from rackwright.lab import layout, network
 from rackwright.lab.commands import run
-from rackwright.lab.machine import all_machines
+from rackwright.lab.machine import all_machines, find_machine
 from rackwright.lab.mirror import apt, content, packages
 from rackwright.provision import runtime
-from tests.lab.driving import CHECKOUT, Site, chat, host, lab, loaded_driver
+from tests.lab.driving import CHECKOUT, Site, chat, host, lab, loaded_driver, undisturbed_marks
 
 pytestmark = [pytest.mark.lab, pytest.mark.exhaustive]
 
@@ -64,17 +64,20 @@ def node(demo):
 
 @pytest.fixture(scope="module")
 def bundle(node, tmp_path_factory):
-    """Collected on the lab's bridge, where pip reaches no index and so gets a folder in its place."""
     folder = tmp_path_factory.mktemp("offline")
+    return shutil.copytree(collect(folder), folder / "the stick", copy_function=shutil.copyfile)
+
+
+def collect(folder):
+    """On the lab's bridge, where pip reaches no index and so gets a folder in its place."""
     target = runtime.Target("3.13", platform.machine(), gpu=True)
     pins = {*runtime.requirements(target, mirror() / "wheels"), *installer_requirements(target)}
     wheels = next(iter(runtime.download(sorted(pins), target).values())).parent
-    # The lab's mirror has only what its base image lacks.
-    (folder / "status").write_bytes(host(NODE).file("/var/lib/dpkg/status").content)
     settings = {
         "bundle_platform": "debian-13",
         "bundle_architecture": platform.machine(),
-        "bundle_dpkg_status": str(folder / "status"),
+        # The lab's mirror has only what its base image lacks.
+        "bundle_dpkg_status": str(find_machine(NODE).base_root / "var/lib/dpkg/status"),
         "bundle_system_repositories": [{"url": SYSTEM_REPOSITORY, "key": SYSTEM_REPOSITORY + apt.PUBLIC_KEY}],
     }
     (folder / "settings.yml").write_text(yaml.safe_dump({"all": {"vars": settings}}))
@@ -85,15 +88,15 @@ def bundle(node, tmp_path_factory):
         *("env", "PIP_NO_INDEX=1", f"PIP_FIND_LINKS={wheels}", f"XDG_CACHE_HOME={folder}/collector"),
         *("rackwright", "bundle", folder / "collected", "-i", INVENTORY, "-i", folder / "settings.yml"),
     )
-    return shutil.copytree(folder / "collected", folder / "the stick", copy_function=shutil.copyfile)
+    return folder / "collected"
 
 
-def play(bundle, *arguments, **variables):
+def play(bundle, playbook="site.yml", **variables):
     """With an empty cache and no index, so that the wheels can only come from the bundle."""
     offline = ("env", "PIP_NO_INDEX=1", "PIP_FIND_LINKS=", f"XDG_CACHE_HOME={bundle.parent}/site-cache")
     settings = json.dumps({"bundle_dir": str(bundle), **variables})
     limit = ("--limit", layout.host_name(NODE))
-    return site.run(*offline, "ansible-playbook", "site.yml", *limit, "-e", settings, *arguments)
+    return site.run(*offline, "ansible-playbook", playbook, *limit, "-e", settings)
 
 
 def test_a_damaged_bundle_is_refused_before_any_change(bundle):
@@ -125,9 +128,24 @@ def test_a_bare_node_that_reaches_no_mirror_goes_into_service(bundle):
     assert "W:" not in host(NODE).check_output("apt-get update 2>&1")
 
 
-def test_a_second_run_changes_nothing(bundle):
+def test_a_second_run_sends_and_restarts_nothing(bundle):
+    before = undisturbed_marks(NODE)
     again = play(bundle)
-    assert (again.exit_code, again.changes) == (0, {}), again
+    assert again.exit_code == 0, again
+    results = re.findall(r"^TASK \[rackwright.fleet.bundle : .*\n(\w+):", again.output, re.MULTILINE)
+    assert set(results) == {"included", "ok"}, again
+    assert undisturbed_marks(NODE) == before
+
+
+def test_an_upgrade_takes_a_newer_bundle_and_has_its_way_back(bundle):
+    with NODE_SETTINGS.open("a") as settings:
+        settings.write(f'nvidia_driver_version: "{packages.NEWER_DRIVER}"\n')
+    assert "lacks nvidia-open" in play(bundle, "playbooks/upgrade.yml").output
+    upgraded = play(collect(bundle.parent), "playbooks/upgrade.yml")
+    assert upgraded.exit_code == 0, upgraded
+    assert loaded_driver(NODE) == packages.NEWER_DRIVER
+    assert chat(NODE)
+    host(NODE).check_output("cd /tmp && apt-get download %s", f"nvidia-open={packages.DRIVER}-0ubuntu1")
 
 
 def test_rackwright_installs_from_it_with_no_pip_and_no_index(bundle):
@@ -154,3 +172,6 @@ def test_the_node_leaves_the_fleet_as_it_was(node):
     site.succeed("ansible-playbook", "playbooks/retire.yml", "-e", f"retire_nodes={layout.host_name(NODE)}")
     lab("power", "off", NODE)
     assert NODE not in site.members()
+    hosts = INVENTORY / "hosts.yml"
+    hosts.write_text(re.sub(rf"(?m)^ +{NODE}\..*\n", "", hosts.read_text()))
+    NODE_SETTINGS.unlink()

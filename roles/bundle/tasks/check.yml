@@ -56,3 +56,5 @@
   ansible.builtin.set_fact:
     bundle_stocks: >-
       {{ {site_plan.control: hostvars[bundle_through].bundle_for_control.stock, inventory_hostname: bundle_for_node.stock} }}
+    bundle_may_reload: >-
+      {{ site_plan.control in site_disturb_names or not hostvars[bundle_through].bundle_control_host.state.gpus_in_use }}

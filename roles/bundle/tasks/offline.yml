@@ -20,7 +20,7 @@
         files: [{path: "{{ bundle_home }}/serve.py", content: "{{ lookup('ansible.builtin.file', 'serve.py', rstrip=false) }}"}]
         restart_after: ["{{ bundle_home }}/serve.py"]
         answers: {url: "{{ bundle_control_url }}/", text: Rackwright, seconds: 30}
-        may_reload: false  # a new unit needs none, and the host may have someone's work on its GPUs
+        may_reload: "{{ bundle_may_reload }}"
       register: bundle_server
 
 - name: Offline | No node is changed without it
