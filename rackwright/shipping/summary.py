@@ -33,10 +33,12 @@ def summary_text(shipments: Sequence[Shipment], check_mode: bool) -> str:
             lines.append(
                 f"{each.name} still lets the site log in. To end that, run again with ship_buyer_keys."
             )
-    done = f"{sum(not each.setbacks for each in shipments)} of {len(shipments)} nodes"
+    accepted = sum(not each.setbacks for each in shipments)
+    done = f"{accepted} of {len(shipments)} nodes"
     if check_mode:
         return "\n".join([*lines, f"{done} met no obstacle in check mode; nothing was changed or tested."])
-    return "\n".join([*lines, f"{done} accepted. Power those off, and take them out of the inventory."])
+    then = " Power those off, and take them out of the inventory." if accepted else ""
+    return "\n".join([*lines, f"{done} accepted.{then}"])
 
 
 def _row(shipment: Shipment) -> tuple[str, ...]:

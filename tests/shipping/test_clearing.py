@@ -105,6 +105,13 @@ def test_what_only_looks_like_the_sites_is_not_found(tmp_path, text):
     assert found(used_node(tmp_path, {"/etc/other.conf": text})) == {}
 
 
+@pytest.mark.parametrize(("place", "start"), [("/opt/lib/site-packages/a.py", ""), ("/var/cache/code", "\0")])
+def test_in_programs_only_the_sites_own_marks_count(tmp_path, place, start):
+    examples = f"{start}https://user:password@example.invalid\n{private_key()}"
+    assert found(used_node(tmp_path, {place: examples})) == {}
+    assert list(found(used_node(tmp_path, {place: examples + TOKEN}))) == [place]
+
+
 def test_clearing_keeps_the_rest_and_can_be_repeated(tmp_path):
     settings = {"features": {"cdi": True}, "registry-mirrors": [MIRROR]}
     files = {
@@ -169,6 +176,7 @@ def test_the_report_names_the_login_and_network_settings_that_are_left(tmp_path)
     assert {"/etc/shadow", "/etc/machine-id", "/etc/ssh/ssh_host_*", "/etc/netplan/50.yaml"} < set(left(node))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="needs ssh-keygen")
 def test_the_handover_ends_every_way_in_but_the_buyers(tmp_path):
     buyer = [f"{public_key()} buyer"]

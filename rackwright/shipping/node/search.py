@@ -26,8 +26,10 @@ _MACHINES_OWN_KEYS = (
     *("/var/lib/dkms/mok.key", "/var/lib/shim-signed/mok/MOK.priv", "/var/lib/fwupd/pki/secret.key"),
 )
 _LOCAL_FILE_SYSTEMS = ("btrfs", "ext2", "ext3", "ext4", "f2fs", "vfat", "xfs", "zfs")
-_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/-]{8}")
+# Like compiled programs, they are full of examples. Only the site's own marks count there.
+_LIBRARIES = ("*/site-packages/*", "*/dist-packages/*", "*/node_modules/*")
 _LIKE_A_CREDENTIAL = {
+    "a private key": re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(?:\s|\\n)+[\w+/-]{7}"),
     "a hub token": re.compile(r"hf_[A-Za-z0-9]{34}\b"),
     "a URL with a password": re.compile(r"^[^#;\n]*?://[^\s/:@]+:[^\s/@$]+@\w", re.MULTILINE),
 }
@@ -73,13 +75,13 @@ def search(machine: Machine, marks: SiteMarks) -> tuple[list[Trace], int]:
     def finding(place: str, text: str) -> str | None:
         if name := next((name for secret, name in marks.secrets.items() if secret in text), None):
             return f"the secret in {name}"
-        if _PRIVATE_KEY.search(text) and not _is(place, _MACHINES_OWN_KEYS):
-            return "a private key"
         if "/authorized_keys" in place and not place.startswith(own_keys) and fingerprints(text):
             return "a way to log in"
         lowered = f"{place}\n{text}".lower()
         if any(address in lowered for address in marks.addresses) and pattern.search(lowered):
             return "an address of the site"
+        if "\0" in text or _is(place, (*_MACHINES_OWN_KEYS, *_LIBRARIES)):
+            return None
         return next((what for what, form in _LIKE_A_CREDENTIAL.items() if form.search(text)), None)
 
     for path in files(machine):
