@@ -26,4 +26,5 @@
   ansible.builtin.include_tasks: step.yml
   vars:
     upgrade_step: account
+    site_stage_reached: upgrade  # noqa: var-naming[no-role-prefix]
   when: site_setbacks | length == 0
