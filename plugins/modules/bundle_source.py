@@ -5,7 +5,7 @@ from pathlib import Path
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.bundle.download import DeliveryError
-from ..module_utils.bundle.sources import SWITCH, source_files
+from ..module_utils.bundle.sources import MIRRORS, SWITCH, source_files
 from ..module_utils.small_files import keep_files
 
 DOCUMENTATION = """
@@ -31,7 +31,8 @@ def main() -> None:
     if not index:
         changed = (root / SWITCH).exists()
         if not module.check_mode:
-            (root / SWITCH).unlink(missing_ok=True)
+            for path in (SWITCH, MIRRORS):
+                (root / path).unlink(missing_ok=True)
         module.exit_json(changed=changed)
     try:
         files = source_files(root, index["url"], index["file"], fetch=not module.check_mode)

@@ -18,7 +18,7 @@ import pytest
 from rackwright.bundle.delivery import batches, delivery, described, served_sizes_bytes
 from rackwright.bundle.installer import installer_requirements, own_wheel
 from rackwright.bundle.machine import store
-from rackwright.bundle.machine.download import DeliveryError
+from rackwright.bundle.machine.download import DeliveryError, chunks
 from rackwright.bundle.machine.image import archive, tagged
 from rackwright.bundle.machine.sources import SWITCH, source_files
 from rackwright.bundle.manifest import read_manifest
@@ -129,6 +129,12 @@ def test_the_server_shows_nothing_but_the_files(served):
     for path in ("/packages/", "/bundle.json", "/packages/../bundle.json", "/images/absent"):
         with pytest.raises(OSError, match="404"):
             urllib.request.build_opener(urllib.request.ProxyHandler({})).open(served["index"]["url"] + path)
+
+
+def test_the_server_outlives_a_store_that_is_filled_anew(bundle, served):
+    shutil.copytree(bundle.rename(bundle.with_name("old")), bundle)
+    shutil.rmtree(bundle.with_name("old"))
+    assert b"Package: dkms" in b"".join(chunks(served["index"]["url"], served["index"]["file"]))
 
 
 def test_apt_sees_only_the_bundle_and_holds_each_package_to_its_index(bundle, served, tmp_path):

@@ -12,6 +12,7 @@ from .download import chunks
 
 SWITCH = Path("etc/apt/apt.conf.d/99rackwright-bundle")
 FOLDER = Path("var/lib/rackwright-bundle/apt")
+MIRRORS = FOLDER / "mirrors"  # has the control host's address
 
 
 def source_files(root: Path, url: str, index: Mapping[str, Any], fetch: bool) -> dict[Path, str]:
@@ -25,8 +26,8 @@ def source_files(root: Path, url: str, index: Mapping[str, Any], fetch: bool) ->
             f"Origin: Rackwright bundle\nSuite: {suite}\nDate: Thu, 01 Jan 2015 00:00:00 UTC\n"
             f"SHA256:\n {index['sha256']} {index['size_bytes']} Packages\n"
         ),
-        folder / "mirrors": f"file:{folder}\ttype:index\n{url}\ttype:deb\n",
-        folder / "sources" / f"{suite}.list": f"deb [trusted=yes] mirror+file:{folder}/mirrors {suite}/\n",
+        root / MIRRORS: f"file:{folder}\ttype:index\n{url}\ttype:deb\n",
+        folder / "sources" / f"{suite}.list": f"deb [trusted=yes] mirror+file:{root / MIRRORS} {suite}/\n",
         root / SWITCH: (
             "// Written by Rackwright while bundle_dir is set. Without this file, apt has its own sources.\n"
             f"// Index {suite}\n"  # a change here tells the next install that its lists are stale

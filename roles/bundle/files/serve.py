@@ -20,14 +20,15 @@ NAME = re.compile(r"/+((?:packages|indexes|images)/[a-z0-9][a-z0-9_.-]*)")
 class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     timeout = 300
+    folder: Path  # by name, since it may be deleted and filled again meanwhile
 
     def do_GET(self) -> None:
         if self.path == "/":
             greeting = b"Rackwright bundle\n"
             self.begin(len(greeting))
             self.wfile.write(greeting)
-        elif (found := NAME.fullmatch(unquote(self.path))) and Path(found[1]).is_file():
-            with Path(found[1]).open("rb") as file, suppress(ConnectionError):
+        elif (found := NAME.fullmatch(unquote(self.path))) and (self.folder / found[1]).is_file():
+            with (self.folder / found[1]).open("rb") as file, suppress(ConnectionError):
                 self.begin(os.fstat(file.fileno()).st_size)
                 self.connection.sendfile(file)
         else:
@@ -40,7 +41,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def serve(folder: str, port: str, address: str = "") -> None:
-    os.chdir(folder)
+    Handler.folder = Path(folder)
     both = not address and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both else socket.AF_INET
     with ThreadingTCPServer((address, int(port)), Handler, bind_and_activate=False) as server:
