@@ -20,6 +20,7 @@ def write_disks(host: SimulatedHost, root: Path) -> None:
 
     drive = pci.SATA.folder(root) / "ata1/host0/target0:0:0/0:0:0:0"
     write_values(drive, {"vendor": f"{'ATA':<8}", "model": f"{_SATA_MODEL:<16}"})
+    (drive / "vpd_pg80").write_bytes(b"\x00\x80\x00\x14" + f"{_serial('ATA'):<20}".encode())
     _write_disk(root, drive / "block/sda", "8:0", _SATA_SECTORS, drive)
     for number, sectors in enumerate((_EFI_SECTORS, _SATA_SECTORS - _EFI_SECTORS - 4096), start=1):
         partition = drive / f"block/sda/sda{number}"
@@ -29,7 +30,9 @@ def write_disks(host: SimulatedHost, root: Path) -> None:
 
     if host.nvme:
         controller = pci.NVME.folder(root) / "nvme/nvme0"
-        write_values(controller, {"model": f"{_NVME_MODEL:<40}", "transport": "pcie"})
+        write_values(
+            controller, {"model": f"{_NVME_MODEL:<40}", "serial": _serial("NVMe"), "transport": "pcie"}
+        )
         link(controller / "device", pci.NVME.folder(root))
         _write_disk(root, controller / "nvme0n1", "259:0", _NVME_SECTORS, controller)
         answer = _smart("nvme", "NVMe", _NVME_MODEL, _NVME_SECTORS, _nvme_health(host))
@@ -44,6 +47,10 @@ def _write_disk(root: Path, folder: Path, numbers: str, sectors: int, device: Pa
         link(folder / "device", device)
 
 
+def _serial(protocol: str) -> str:
+    return f"SIMULATED-{protocol.upper()}"
+
+
 def _smart(kind: str, protocol: str, model: str, sectors: int, health: dict[str, Any]) -> str:
     answer = {
         "json_format_version": [1, 0],
@@ -54,7 +61,7 @@ def _smart(kind: str, protocol: str, model: str, sectors: int, health: dict[str,
         },
         "device": {"type": kind, "protocol": protocol},
         "model_name": model,
-        "serial_number": f"SIMULATED-{protocol.upper()}",
+        "serial_number": _serial(protocol),
         "firmware_version": "1.0",
         "user_capacity": {"blocks": sectors, "bytes": sectors * _SECTOR_BYTES},
         "logical_block_size": _SECTOR_BYTES,
