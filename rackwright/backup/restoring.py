@@ -58,7 +58,7 @@ class _Restoration:
         if is_same and recovery.is_current(
             fleet_in(image_of(places.state / REGISTER)), backed_up, self._request.surveys
         ):
-            self._notes.append("The controller's own register is newer than the backup's, and stays.")
+            self._notes.append("The controller's own register is current, and stays.")
             record = self._restore_the_rest(is_other)
         else:
             with self._controller_kept_out():

@@ -4,6 +4,23 @@
     name: rackwright.fleet.power_controller
     tasks_from: observe
 
+- name: Control host | A site with no internet takes the wheels from its bundle
+  when: bundle_dir | default('', true) | length > 0
+  block:
+    - name: Control host | The bundle has what it needs
+      rackwright.fleet.bundle_check:
+        folder: "{{ bundle_dir }}"
+        duty: control
+        name: the control host
+        machine: "{{ power_controller_host.state }}"
+        url: ""
+      register: backup_bundle
+      failed_when: backup_bundle.stock is undefined
+
+    - name: Control host | The runtime's role knows that
+      ansible.builtin.set_fact:  # noqa: var-naming[no-role-prefix]
+        bundle_stocks: "{{ {site_plan.control: backup_bundle.stock} }}"
+
 - name: Control host | It has the backup's CA and state
   delegate_to: "{{ site_plan.control }}"
   block:
