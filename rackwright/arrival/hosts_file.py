@@ -34,7 +34,8 @@ class Draft:
     def diff(self) -> str:
         name = short_path(str(self.path))
         before, after = (io.StringIO(text, newline=None).readlines() for text in (self.before, self.after))
-        return "\n".join(line.rstrip("\n") for line in difflib.unified_diff(before, after, name, name))
+        # With no context, since a neighbour's line may hold a password.
+        return "\n".join(line.rstrip("\n") for line in difflib.unified_diff(before, after, name, name, n=0))
 
 
 class _Place(NamedTuple):

@@ -78,8 +78,9 @@ def parse_sheet(content: bytes, place: str) -> Sheet:
             for column, index in columns.items()
             if index < len(record) and record[index] and record[index].lower() not in _BLANKS
         }
-        name = cells.get("name", "")
-        if not cells or record == titles or record[0].startswith("# ") or _is_remark(name):
+        if not cells or record == titles or _is_remark(cells.get("name", "")):
+            continue
+        if record[0].startswith("#") and len(record) < len(titles):  # typed, unlike "#1" in a first column
             continue
         if any(record[len(titles) :]):
             cure = f"Put quotes around a cell that holds {delimiter!r}, or give the column a title."

@@ -29,6 +29,7 @@ SAVED = {
     .replace("n1,", '"a,\n""b""",n1,')
     .replace("007", ",007")
     .encode(),
+    "numbered rows": ("No," + CLEAN.replace("n1", "# 1,n1").replace("007", "# 2,007") + "# a, b\n").encode(),
     "invisible characters": CLEAN.replace("n1", "\u00a0n1\u200b ").replace("L2", "L2\u202f").encode(),
     "decomposed accent": CLEAN.replace("ü", "u\u0308").encode(),
     "quotes and spaces": CLEAN.replace(",p,", ', "p", ').encode(),
