@@ -38,7 +38,8 @@ class ExtrasAction(Action):
         notes, obstacles = result.get("notes", []), result.get("obstacles", [])
         survey = bool(arguments.get("survey"))
         # It fails at its own stage instead, so that a folder in the way never holds up a change of limits.
-        if survey and variables["site_node"]["share_watts"] is not None:
+        state = variables["site_node"]
+        if survey and (state["in_service"] or state["share_watts"] is not None):
             notes, obstacles = [*notes, *obstacles], []
         for note in notes:
             self._display.warning(f"{node}: {note}")

@@ -50,7 +50,8 @@ def _point(link: Path, text: str, folder: str) -> None:
 
 def _restore_links(record: dict[str, Any], dry_run: bool, outcome: Outcome) -> None:
     for name, (text, folder) in record.pop("links", {}).items():
-        if Path(name).resolve() != Path(folder) and Path(folder).exists():
+        # If it leads anywhere else, its owner has moved it since.
+        if str(Path(name).resolve()) in record["installed"] and Path(folder).exists():
             if not dry_run:
                 _point(Path(name), text, folder)
             outcome.steps.append(f"{name} leads to {folder}")
@@ -64,7 +65,7 @@ def provide(version: str, install_is_next: bool, dry_run: bool) -> Outcome:
         # NVIDIA's packages take the links over. Only one that leads to our earlier toolkit may move on.
         theirs = [link for link in _links(version) if str(link.resolve()) not in record.get("installed", [])]
         record["links"] = {str(link): [str(link.readlink()), str(link.resolve())] for link in theirs}
-        record["installed"] = sorted({*record.get("installed", []), str(home)})
+        record["installed"] = sorted({*record.get("installed", []), str(home.resolve())})
     elif version and (LOCAL / "cuda").exists() and (LOCAL / "cuda").resolve() != home.resolve():
         outcome.notes.append(
             f"{LOCAL / 'cuda'} stays another toolkit. For CUDA {version}, set CUDA_HOME={home}."

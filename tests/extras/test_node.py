@@ -144,6 +144,15 @@ def test_the_link_follows_our_toolkits_and_stays_with_anothers(node):
     assert not any(outcome.RECORDS.iterdir())
 
 
+def test_a_link_that_its_owner_moves_while_the_install_is_deferred_stays_moved(node):
+    (cuda.LOCAL / "cuda").symlink_to("records")
+    cuda.provide("13.1", install_is_next=True, dry_run=False)
+    (cuda.LOCAL / "cuda").unlink()
+    (cuda.LOCAL / "cuda").symlink_to("bin")
+    install_toolkit("13.1")
+    assert (cuda.LOCAL / "cuda").readlink() == Path("bin")
+
+
 def test_a_toolkit_from_the_runfile_is_not_installed_over(node):
     assert cuda.needs_install("13.1", [])
     (cuda.LOCAL / "cuda-13.1/bin/nvcc").mkdir(parents=True)

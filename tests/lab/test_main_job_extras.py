@@ -112,7 +112,8 @@ def test_one_run_waits_for_someones_dpkg_repairs_what_it_leaves_and_lets_a_resea
 def test_a_repair_that_could_end_someones_container_is_deferred_and_keys_change_all_the_same(node, new_key):
     key, public = new_key("alice")
     image = sh(node, "docker images --format '{{.Repository}}:{{.Tag}}' | grep vllm")
-    sh(node, f"docker run --detach --name=lab-notebook --network=none --entrypoint=sleep {image} 900")
+    idle = f"--entrypoint=python3 {image} -c 'import time; time.sleep(900)'"
+    sh(node, f"docker run --detach --name=lab-notebook --network=none {idle}")
     sh(node, f"dpkg --unpack {build(node, 'docker-lab', 'DEBIAN/postinst', '#!/bin/sh')}")
     run = play(PART_OF_SITE, accounts_users={"labalice": public})
     assert run.setback(NODE).startswith("deferred at provision: The install of docker-lab"), run
