@@ -192,14 +192,16 @@ def python_version(programs: Programs) -> str:
     )
 
 
-def agent(programs: Programs) -> dict[str, str]:
+def agent(programs: Programs) -> dict[str, Any]:
     """A request with no ceilings only has the agent do its next round now."""
     request = json.dumps({"format": 1, "ceilings_watts": {}}) + "\n"
     return {
         "agent_answer": programs.exchange("/run/rackwright-agent/limits.sock", request, one_line=True),
-        "units": programs.output(
-            "systemctl", "show", "--property=Id,ActiveState,UnitFileState", *AGENT_UNITS
-        ),
+        # Not `systemctl show`, whose UnitFileState is as old as systemd's last reload.
+        "units": {
+            name: [programs.output("systemctl", verb, name) for verb in ("is-active", "is-enabled")]
+            for name in AGENT_UNITS
+        },
     }
 
 

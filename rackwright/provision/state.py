@@ -210,7 +210,10 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         gated_units=raw["gated_units"],
         stored_share=share,
         agent_answer=_parsed(AgentAnswer, raw.get("agent_answer", "")),
-        units=_units(raw.get("units", "")),
+        units={
+            name: Unit(state=active.strip(), enablement=enabled.strip().removeprefix("not-found"))
+            for name, (active, enabled) in raw.get("units", {}).items()
+        },
         read_as_root=raw["is_root"],
         timed_out=raw["timed_out"],
     )
@@ -220,16 +223,6 @@ def _parsed(model: type[_Model], text: str) -> _Model | None:
     with contextlib.suppress(ValidationError):
         return model.model_validate_json(text)
     return None
-
-
-def _units(shown: str) -> dict[str, Unit]:
-    """From `systemctl show`, which leaves an empty line between units."""
-    units = (dict(re.findall(r"^(\w+)=(.*)", each, re.MULTILINE)) for each in shown.split("\n\n"))
-    return {
-        each["Id"]: Unit(state=each.get("ActiveState", "unknown"), enablement=each.get("UnitFileState", ""))
-        for each in units
-        if "Id" in each
-    }
 
 
 def _driver_version(text: str) -> str | None:

@@ -184,7 +184,7 @@ def test_the_agents_answer_and_its_units_are_read():
     answer = (
         '{"format": 1, "limits_watts": {"0000:01:00.0": 400.0}, "granted_watts": {"0000:01:00.0": 400}}\n'
     )
-    units = "Id=a.service\nActiveState=active\nUnitFileState=enabled\n\nActiveState=inactive\nId=b.service\n"
+    units = {"a.service": ["active\n", "enabled\n"], "b.service": ["inactive\n", "not-found\n"]}
     parsed = state(agent_answer=answer, units=units)
     assert parsed.agent_answer.granted_watts == {"0000:01:00.0": 400}
     assert {name: (each.state, each.enablement) for name, each in parsed.units.items()} == {
