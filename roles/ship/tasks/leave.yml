@@ -10,7 +10,9 @@
     start: false
 
 - name: Leave | Apt no longer looks to the site's bundle
-  rackwright.fleet.bundle_source:
+  ansible.builtin.import_role:
+    name: rackwright.fleet.bundle
+    tasks_from: leave
 
 - name: Leave | The researchers' keys and the NAS mounts are gone
   ansible.builtin.include_role:
