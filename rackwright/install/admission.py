@@ -49,7 +49,7 @@ def obstacle(name: str, machine: Machine, controller: Controller, confirmed_no_c
 
 
 def _retire(name: str) -> str:
-    return f"Retire it first: ansible-playbook playbooks/retire.yml --limit {name}"
+    return f"Retire it first: ansible-playbook playbooks/retire.yml -e retire_nodes={name}"
 
 
 def _unknown(controller: Controller) -> str:

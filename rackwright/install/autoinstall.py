@@ -21,7 +21,7 @@ _HOST_KEY = "ssh_host_ed25519_key"
 _SYSTEM_ACCOUNTS = re.compile(
     "adm|audio|backup|bin|cdrom|crontab|daemon|dialout|dip|disk|fax|floppy|games|input|irc|kmem|kvm|landscape|"
     "list|lp|lxd|mail|man|netdev|news|nobody|nogroup|operator|plugdev|proxy|render|root|sasl|shadow|src|sshd|"
-    "staff|sudo|sync|sys|syslog|tape|tty|users|utmp|uucp|video|voice|www-data"
+    "messagebus|rackwright|sgx|staff|sudo|sync|sys|syslog|tape|tty|users|utmp|uucp|video|voice|www-data"
 )
 _GRUB = """\
 set timeout=5
@@ -81,7 +81,7 @@ def image_files(
 def _config(settings: NodeSettings, account: Account, made_at: int) -> dict[str, Any]:
     return {
         "version": 1,
-        "early-commands": [["python3", f"{_OURS}/guard.py", f"{_OURS}/job.json", "/autoinstall.yaml"]],
+        "early-commands": [["python3", "-I", f"{_OURS}/guard.py", f"{_OURS}/job.json", "/autoinstall.yaml"]],
         "refresh-installer": {"update": False},
         **({"network": _static_network(settings)} if settings.address else {}),
         "storage": {"layout": {"name": "lvm", "sizing-policy": "all", "match": {"serial": guard.NO_DISK}}},

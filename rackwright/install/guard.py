@@ -20,6 +20,8 @@ NO_DISK = "NO-DISK-UNTIL-THE-GUARD-HAS-RUN"
 # The label of an installed system's /boot, followed by when its image was made. udev reads it with no mount.
 STAMP_PREFIX = "rw-"
 _SERIALS = ("ID_SERIAL", "ID_SERIAL_SHORT", "ID_SCSI_SERIAL")
+# Their members share one UUID.
+_MEMBERS = ("linux_raid_member", "zfs_member", "btrfs")
 
 Device = Mapping[str, str]
 
@@ -57,6 +59,14 @@ def choose_disk(job: Job, devices: Sequence[Device], ports: Collection[str], now
     parts = [each for each in devices if f"{each.get('DEVPATH')}/".startswith(f"{disk['DEVPATH']}/")]
     if any(part.get("ID_FS_TYPE") == "iso9660" for part in parts):
         raise RefusedError(f"{job.serial} holds an installer's image. Name the disk to install on.")
+    groups = {_group_of(part) for part in parts} - {None}
+    if sharing := [
+        each.get("DEVNAME", "") for each in devices if each not in parts and _group_of(each) in groups
+    ]:
+        raise RefusedError(
+            f"{job.serial} is in an array or volume group with {', '.join(sharing)}, which the installer "
+            "would destroy too. Take it out of that first."
+        )
     stamps = (re.fullmatch(rf"{STAMP_PREFIX}(\d+)", part.get("ID_FS_LABEL", "")) for part in parts)
     if any(stamp and int(stamp[1]) >= job.made_at for stamp in stamps):
         raise RefusedError(
@@ -73,6 +83,22 @@ def _plain(serial: str) -> str:
     return "_".join(serial.lower().split())
 
 
+def _group_of(device: Device) -> str | None:
+    return device.get("ID_FS_UUID") if device.get("ID_FS_TYPE") in _MEMBERS else device.get("VG_UUID")
+
+
+def _with_volume_groups(devices: Sequence[Device]) -> list[Device]:
+    """udev does not know them."""
+    report = subprocess.check_output(
+        ["pvs", "--readonly", "--noheadings", "-o", "pv_name,vg_uuid"], text=True
+    )
+    groups = dict(re.findall(r"^ *(\S+) +(\S+) *$", report, re.MULTILINE))
+    return [
+        {**each, "VG_UUID": groups[each["DEVNAME"]]} if each.get("DEVNAME") in groups else each
+        for each in devices
+    ]
+
+
 def _ports(devices: Sequence[Device]) -> list[str]:
     """Their names and MAC addresses."""
     names = [each["INTERFACE"] for each in devices if each.get("SUBSYSTEM") == "net"]
@@ -85,7 +111,7 @@ def main(job_file: str, config_file: str) -> None:
     subprocess.run(["udevadm", "settle"], check=True)
     devices = parse_devices(subprocess.check_output(["udevadm", "info", "--export-db"], errors="replace"))
     try:
-        serial = choose_disk(job, devices, _ports(devices), time.time())
+        serial = choose_disk(job, _with_volume_groups(devices), _ports(devices), time.time())
     except RefusedError as error:
         sys.exit(f"Rackwright erased nothing. {error}")
     # The installer reads its configuration again after this, and takes the serial as a pattern.

@@ -22,6 +22,8 @@ from rackwright.words import listing
 USE_A_STICK = "set install_os_method to usb"
 _CONNECT_SECONDS = 10
 _LEAST_TIMEOUT_SECONDS = 30
+# What an answer raises that is not JSON, or not of the standard's shape.
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 _QUOTED_CHARACTERS = 300
 
 # It logs what BMCs answer, which may repeat what was sent. Its errors reach the user through `explained`.
@@ -38,7 +40,7 @@ class _Pinned(HTTPAdapter):
     def init_poolmanager(self, *arguments: Any, **options: Any) -> None:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # or each connection loads every public CA
         context.check_hostname = False
-        pinned = {"assert_fingerprint": self._fingerprint, "ssl_context": context}
+        pinned: dict[str, Any] = {"assert_fingerprint": self._fingerprint, "ssl_context": context}
         super().init_poolmanager(*arguments, **options | pinned)
 
 
@@ -91,7 +93,7 @@ def explained(
         ) from None
     except exceptions.ConnectionError as error:
         raise _connection_error(settings, error) from None
-    except (exceptions.SushyError, ValueError) as error:  # the second is an answer that is not JSON
+    except (exceptions.SushyError, *_MALFORMED) as error:
         said = str(error)
         if isinstance(error, exceptions.HTTPError):
             said = f"HTTP {error.status_code}, {error.detail or error.code}"

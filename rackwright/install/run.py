@@ -34,6 +34,7 @@ def install(nodes: Sequence[Node], settings: RunSettings) -> list[Outcome]:
 
 
 def _install_ready(nodes: Sequence[Node], settings: RunSettings, shared: Shared) -> dict[str, Outcome]:
+    shared.patience.pause()
     if shared.check_mode and needs_download(settings.iso, settings.iso_sha256):
         shared.say(f"{settings.iso} would be downloaded, and is not checked.")
         return {}
@@ -74,11 +75,13 @@ def _each(
             return _failed(node, error)
 
     parent = os.getppid()
-    with _signals_interrupt(patience), ThreadPoolExecutor(at_once) as pool:
+    with _signals_noted() as signals, ThreadPoolExecutor(at_once) as pool:
         futures = {node.name: pool.submit(attempt, node) for node in nodes}
         while wait(futures.values(), timeout=1).not_done:
-            if os.getppid() != parent:  # Ansible was killed, and its workers are not told
+            if signals or os.getppid() != parent:  # an Ansible that is killed sends none
                 patience.interrupt()
+    if signals:
+        patience.interrupt()
     return {name: future.result() for name, future in futures.items()}
 
 
@@ -88,12 +91,14 @@ def _failed(node: Node, error: Exception) -> Outcome:
 
 
 @contextmanager
-def _signals_interrupt(patience: Patience) -> Iterator[None]:
+def _signals_noted() -> Iterator[list[int]]:
     """Ansible's own handlers end a worker at once, which would leave images attached and on disk."""
     numbers = (signal.SIGINT, signal.SIGTERM)
-    before = {number: signal.signal(number, lambda *_: patience.interrupt()) for number in numbers}
+    # Ctrl-C brings both at once, so a handler that took a lock could be interrupted by the other, for ever.
+    noted: list[int] = []
+    before = {number: signal.signal(number, lambda came, _: noted.append(came)) for number in numbers}
     try:
-        yield
+        yield noted
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)

@@ -187,11 +187,10 @@ class NodeSettings(_Variables):
     def _has_a_usable_network(self) -> Self:
         if self.address and not self.interface:
             raise ValueError(f"{PREFIX}address needs {PREFIX}interface. Give the port's MAC address")
-        if (
-            self.address
-            and self.gateway
-            and ip_address(self.gateway) not in ip_interface(self.address).network
-        ):
+        if not (self.address and self.gateway):
+            return self
+        gateway = ip_address(self.gateway)
+        if gateway not in ip_interface(self.address).network and not gateway.is_link_local:
             raise ValueError(
                 f"{PREFIX}gateway is outside the network of {PREFIX}address. Correct one of them"
             )

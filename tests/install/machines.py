@@ -76,6 +76,7 @@ class Machine(paramiko.ServerInterface):
     def __init__(self, folder, disks=(MODEL_DISK, OS_DISK)):
         self.folder, self.disks = folder, disks
         self.root = folder / "target"
+        self.volume_group = ["/dev/nvme1n1p2"]
         self.erased, self.console = [], ""
         self.label = self.config = None  # of its /boot, and as the installer last read it
         self.login = None  # the user and their keys, once it has a system
@@ -136,9 +137,10 @@ class Machine(paramiko.ServerInterface):
         """Its PATH holds nothing that could touch a device."""
         programs = {
             "udevadm": f'[ "$1" = settle ] || printf %s {shlex.quote(self._udev_database())}',
+            "pvs": f"printf '  %s one-group\\n' {' '.join(self.volume_group)}",
             "findmnt": "echo boot-partition",
             "e2label": f'[ "$1" = boot-partition ] && echo "$2" >{self.folder}/label',
-            "python3": f'exec {sys.executable} -I -S "$@"',
+            "python3": f'exec {sys.executable} -S "$@"',
             "install": f'exec {shutil.which("install")} "$@"',
         }
         for name, body in programs.items():
@@ -153,11 +155,13 @@ class Machine(paramiko.ServerInterface):
     def _udev_database(self):
         devices = []
         for number, disk in enumerate(self.disks):
-            path = f"/devices/nvme/nvme{number}n1"
+            path, part = f"/devices/nvme/nvme{number}n1", f"nvme{number}n1p2"
             label = {"ID_FS_LABEL": self.label} if disk["ID_SERIAL"] in self.erased else {}
             devices += [
                 disk | {"DEVTYPE": "disk", "DEVPATH": path},
-                disk | {"DEVTYPE": "partition", "DEVPATH": f"{path}/nvme{number}n1p2"} | label,
+                disk
+                | {"DEVTYPE": "partition", "DEVPATH": f"{path}/{part}", "DEVNAME": f"/dev/{part}"}
+                | label,
             ]
         devices.append({"SUBSYSTEM": "net", "INTERFACE": "example0", "DEVPATH": "/devices/net/example0"})
         return "\n".join(

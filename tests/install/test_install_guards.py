@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from ansible.parsing.splitter import parse_kv
 
 from rackwright.errors import InputError
 from rackwright.install.admission import Controller, Machine, obstacle
@@ -12,6 +13,7 @@ from rackwright.install.inventory import read_order
 from rackwright.power.controller.decisions import set_membership
 from rackwright.power.controller.fleet import Fleet, Membership
 from rackwright.power.controller.register import open_register
+from rackwright.power.tls import Credentials, Identity
 from tests.install.machines import write
 from tests.install.sites import CONTROL, NODE
 from tests.power.rig import ControllerProgram
@@ -75,6 +77,12 @@ def test_a_real_controller_is_asked_and_its_silence_is_no_answer(site, tmp_path_
     assert "has it as enrolled" in site.install().detail
     controller.kill()
     assert "Whether it is enrolled is unknown" in site.install().detail
+    # With a new register, a node that once got a certificate may be a member that has not reported yet.
+    controller.certify(Credentials.in_folder(site.folder / "agent", "node"), Identity("node", NODE))
+    shutil.rmtree(controller.state)
+    controller.serve()
+    controller.load(one_circuit_site(NODE))
+    assert "register was lost" in site.install().detail
     assert [bmc.writes for bmc in site.bmcs.values()] == [[], []]
 
 
@@ -113,6 +121,12 @@ def order_of(own, nodes=NODE, in_play=(CONTROL, NODE)):
 def test_only_whole_names_of_the_inventory_are_taken(nodes):
     with pytest.raises(InputError, match="install_os_nodes"):
         order_of({}, nodes)
+
+
+def test_a_name_after_a_space_is_not_silently_dropped():
+    extra = parse_kv(f"install_os_nodes={NODE}, {CONTROL}")
+    with pytest.raises(InputError, match="with no space"):
+        read_order({"control": [CONTROL]}, {CONTROL: extra}, [CONTROL], list(extra))
 
 
 def test_a_limit_does_not_silently_drop_or_keep_a_named_node():
@@ -177,6 +191,10 @@ DEVICES = [
     *disk("sdaa", "Model_S1000", "S1000", ID_FS_LABEL="rw-1000"),
     *disk("sdb", "Model_S200", "S200", ID_FS_LABEL="rw-1001"),
     *disk("sdc", "Stick_U300-0:0", "U300", ID_FS_TYPE="iso9660"),
+    *disk("sdd", "Model_R500", "R500", ID_FS_TYPE="linux_raid_member", ID_FS_UUID="mirror"),
+    *disk(
+        "sde", "Model_R600", "R600", ID_FS_TYPE="linux_raid_member", ID_FS_UUID="mirror", DEVNAME="/dev/sde1"
+    ),
     *disk("nvme0n1", "Model_N400_1", "N400"),
     *disk("nvme0n2", "Model_N400_2", "N400"),
 ]
@@ -197,6 +215,7 @@ def test_the_installer_takes_the_one_disk_with_that_whole_serial():
         (["S10"], "0 disks .* one of: Model_S100, Model_S1000,"),
         (["N400"], "2 disks"),
         (["U300"], "holds an installer's image"),
+        (["R500"], "in an array or volume group with /dev/sde1,"),
         (["S1000"], "has installed this disk"),
         (["S200"], "or a newer one"),
         (["S100", "eno2"], "No port is eno2"),

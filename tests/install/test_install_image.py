@@ -80,6 +80,12 @@ def test_a_stick_erases_its_own_disk_once_and_a_second_run_tidies_up(site):
     assert [path.name for path in site.images.iterdir()] == [".gitignore"]
 
 
+def test_a_disk_whose_volume_group_reaches_another_is_not_erased(site):
+    site.machine.volume_group.append("/dev/nvme0n1p2")
+    assert not site.machine.boot_image(stick(site))
+    assert "volume group with /dev/nvme0n1p2," in site.machine.console
+
+
 def test_the_configuration_matches_no_disk_by_itself_and_holds_no_key(site):
     site.node |= STATIC
     text = (unpack(stick(site), site.folder / "cd") / "autoinstall.yaml").read_text()

@@ -1,6 +1,7 @@
 """The real playbook, against the AMI mock and against sushy-tools."""
 
 import base64
+import json
 import signal
 import subprocess
 import sys
@@ -9,11 +10,12 @@ from contextlib import suppress
 
 import pytest
 import requests
+from ansible.parsing.vault import VaultLib, VaultSecret
 
 from tests.install.ami import PASSWORD
 from tests.install.machines import OS_DISK, reserved_port, run, write
 from tests.install.sites import CONTROL, NODE
-from tests.power.rig import eventually
+from tests.power.rig import PATIENCE_SECONDS, eventually
 
 pytestmark = pytest.mark.slow
 NEW_SITE = ("-e", "install_os_no_controller=true")
@@ -126,14 +128,20 @@ def test_a_new_site_is_installed_through_sushy_tools(site, emulator):
     assert site.is_tidy()
 
 
-def test_check_mode_touches_nothing(site):
-    status, output = site.playbook("--check", "-e", f"install_os_nodes={NODE}", *NEW_SITE)
+def test_check_mode_logs_in_with_a_password_from_the_vault_and_touches_nothing(site):
+    sealed = VaultLib().encrypt(site.shared.pop("install_os_bmc_password"), VaultSecret(b"key")).decode()
+    write(
+        site.folder / "inventory/group_vars/all.yml", f"install_os_bmc_password: !vault {json.dumps(sealed)}"
+    )
+    vault = f"--vault-password-file={write(site.folder / 'vault', 'key')}"
+    status, output = site.playbook("--check", vault, "-e", f"install_os_nodes={NODE}", *NEW_SITE)
     assert status == 0
     assert f"{NODE} ready" in output
     assert site.bmc.logins
     assert (site.bmc.writes, site.images.exists(), site.known_hosts.exists()) == ([], False, False)
 
 
+@pytest.mark.exhaustive
 def test_nodes_cannot_be_named_in_the_inventory(site):
     site.shared["install_os_nodes"] = [NODE]
     status, output = site.playbook(*NEW_SITE)
@@ -148,9 +156,11 @@ def test_nodes_cannot_be_named_in_the_inventory(site):
 )
 def test_a_run_that_is_ended_leaves_no_image_behind(site, number):
     site.node["install_os_disk_serial"] = "NOT-THERE"  # so that the installer never ends
-    site.shared["install_os_timeout_seconds"] = 600
-    with site.start_playbook("-e", f"install_os_nodes={NODE}", *NEW_SITE) as process:
-        eventually(lambda: site.machine.console or process.poll() is not None)
-        assert not site.is_tidy()
-        process.send_signal(number)
-        eventually(site.is_tidy)
+    site.shared["install_os_timeout_seconds"] = 2 * PATIENCE_SECONDS
+    process = site.enter_context(site.start_playbook("-e", f"install_os_nodes={NODE}", *NEW_SITE))
+    site.callback(process.kill)
+    eventually(lambda: site.machine.console or process.poll() is not None)
+    assert not site.is_tidy()
+    process.send_signal(number)
+    eventually(site.is_tidy)
+    process.communicate(timeout=PATIENCE_SECONDS)
