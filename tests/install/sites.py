@@ -76,11 +76,14 @@ class Site(ExitStack):
         groups = {"control": [CONTROL], "gpu_nodes": [name for name in self.hosts if name != CONTROL]}
         return read_order(groups, hostvars, list(self.hosts), list(extra)), hostvars
 
-    def install(self, name=NODE, *, check=False, **consent):
-        """As the action does it. The site is a new one unless the test says otherwise."""
-        order, hostvars = self.order(name, **{"no_controller": True} | consent)
-        (outcome,) = install(assemble(order, hostvars, print, check), order.run)
+    def install(self, name=NODE, **options):
+        (outcome,) = self.install_all([name], **options)
         return outcome
+
+    def install_all(self, names, *, check=False, **consent):
+        """As the action does it. The site is a new one unless the test says otherwise."""
+        order, hostvars = self.order(names, **{"no_controller": True} | consent)
+        return install(assemble(order, hostvars, print, check), order.run)
 
     def start_playbook(self, *arguments):
         nodes = {name: own for name, own in self.hosts.items() if name != CONTROL}

@@ -7,7 +7,7 @@ from rackwright.errors import InputError
 from rackwright.install.media_server import MediaServer
 from tests.install.ami import PASSWORD
 from tests.install.machines import OS_DISK, reserved_port, write
-from tests.install.sites import NODE
+from tests.install.sites import CONTROL, NODE
 
 slow = pytest.mark.slow
 
@@ -63,6 +63,17 @@ def test_a_bmc_that_cannot_take_the_image_costs_no_running_system(site, fault, c
     assert all(
         secret not in outcome.detail for offer in site.bmc.offers for secret in (offer["Password"], PASSWORD)
     )
+    assert site.is_tidy()
+
+
+@slow
+def test_machines_share_the_image_server_and_one_failure_stops_no_other(site):
+    site.add("broken", {"ID_SERIAL": "Example_B100", "ID_SERIAL_SHORT": "B100"})
+    site.bmcs["broken"].faults.add("nfs_only")
+    outcomes = site.install_all(["broken", CONTROL, NODE])
+    assert [each.result for each in outcomes] == ["failed", "installed", "installed"]
+    assert (site.control.erased, site.machine.erased) == (["Example_CONTROL01"], [OS_DISK["ID_SERIAL"]])
+    assert len({line.split()[2] for line in site.known_hosts.read_text().splitlines()}) == 2
     assert site.is_tidy()
 
 
