@@ -1,6 +1,7 @@
 """Takes a node one step on, by the module of the same name. What goes wrong is returned as a setback."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
@@ -66,7 +67,7 @@ def _step(
         "apply": turn.apply,
         "confirm": lambda: turn.confirm(node),
         "compare": lambda: turn.compare(tolerance),
-        "finish": lambda: turn.finish(float(given["ready_seconds"])),
+        "finish": lambda: turn.finish(float(given["ready_seconds"]), Path(given["reports_dir"], name)),
         "cancel": turn.cancel,
         "turn_back": lambda: turn.turn_back(failure, tolerance),
         "account": lambda: turn.account_for_rollback(node, goal),

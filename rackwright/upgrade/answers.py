@@ -26,6 +26,10 @@ def answer(
                 steps.prepare(change, offers)
         return {"change": None if change.is_empty else _of_change(change), "report": records.report()}
 
+    def finish() -> dict[str, Any]:
+        steps.finish(given["seconds"])
+        return {"replicas": machine.replicas_json()}
+
     work: dict[str, Callable[[], dict[str, Any] | None]] = {
         "survey": lambda: {"ready_slots": machine.ready_slots()},
         "prepare": prepare,
@@ -34,7 +38,7 @@ def answer(
         "confirm": steps.confirm,
         "reports": lambda: {"baseline": records.baseline(), "report": records.report()},
         "turn_back": lambda: steps.turn_back(given["failure"]),
-        "finish": lambda: steps.finish(given["seconds"]),
+        "finish": finish,
         "cancel": steps.cancel,
     }
     said = work[given["step"]]() or {}

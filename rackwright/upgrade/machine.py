@@ -105,6 +105,9 @@ class Machine:
         ready = self._at("/run/rackwright-models/ready")
         return sorted(each.name for each in ready.glob("*") if each.name.isdecimal())
 
+    def replicas_json(self) -> str:
+        return run("env", "/opt/rackwright/current/bin/rackwright-serving", "status", "--json").output
+
     def pause(self, seconds: float) -> None:
         time.sleep(seconds)
 

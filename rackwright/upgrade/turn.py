@@ -3,13 +3,19 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
+
+from pydantic import BaseModel, ValidationError
 
 from qual.errors import InputError as QualInputError
 from qual.reports.files import parse_report
+from qual.reports.served import record_served
 from rackwright.errors import RackwrightError
 from rackwright.provision.driver import plan_driver
 from rackwright.provision.state import NodeState
+from rackwright.serving.replicas.fleet import for_report
+from rackwright.serving.replicas.records import Shown
 from rackwright.upgrade.comparison import Comparison, can_be_compared, compare
 from rackwright.upgrade.request import Goal, obstacle_to, reason_to_wait, request_for
 from rackwright.upgrade.summary import Progress
@@ -20,6 +26,10 @@ Ask = Callable[..., Mapping[str, Any]]
 
 class DeferredError(RackwrightError):
     """The node is left alone, and nothing is wrong with the upgrade."""
+
+
+class _Replicas(BaseModel):
+    replicas: list[Shown]
 
 
 class Turn:
@@ -98,9 +108,12 @@ class Turn:
         if self._step("turn_back", failure=failure)["journal"]:
             progress.standing = "going back"
 
-    def finish(self, wait_seconds: float) -> None:
-        self._step("finish", seconds=wait_seconds)
+    def finish(self, wait_seconds: float, reports: Path) -> None:
+        answer = self._step("finish", seconds=wait_seconds)
         self.progress.standing = "rolled back" if self.progress.standing == "going back" else "upgraded"
+        # The new report names the node's models, as site.yml would have it. Failing that, site.yml does.
+        with suppress(ValidationError):
+            record_served(reports, for_report(_Replicas.model_validate_json(answer["replicas"]).replicas))
 
     def cancel(self) -> None:
         self._step("cancel")

@@ -26,7 +26,7 @@ JOB = (
 def site_changes_nothing(node, **variables):
     run = SITE.play(only=[node], **variables)
     assert run.results == {node: "passed"}, run
-    assert run.changes == {}, re.findall(r"^TASK (.*)\n(?:.*\n)?changed", run.output, re.MULTILINE)
+    assert run.changes == {}, "\n".join(re.findall(r"^TASK .*\n(?:.+\n)*?changed.*", run.output, re.M))
 
 
 def test_a_package_that_fails_is_rolled_back_and_stops_the_rollout_at_the_canary():

@@ -168,6 +168,9 @@ class FakeNode:
     def ready_slots(self):
         return ["0"] if self.serves else []
 
+    def replicas_json(self):
+        return ""
+
     def _only_an_effect(self, *_):
         self.effect()
 

@@ -7,6 +7,7 @@
     goal: "{{ upgrade_goal }}"
     settings: "{{ upgrade_settings }}"
     host_root: "{{ site_host_root }}"
+    reports_dir: "{{ site_reports_dir }}"
     lock_wait_seconds: "{{ packages_lock_wait_seconds | default(600) }}"
     ready_seconds: "{{ drain_ready_seconds | default(0) }}"  # known wherever a drain has been undone
   register: upgrade_answer
