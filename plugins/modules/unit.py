@@ -93,9 +93,7 @@ ARGUMENTS = {
     "may_reload": {"type": "bool", "default": True},
     "may_restart": {"type": "bool", "default": True},
 }
-PROPERTIES = (
-    "LoadState,ActiveState,UnitFileState,NeedDaemonReload,FragmentPath,InactiveExitTimestampMonotonic"
-)
+PROPERTIES = "LoadState,ActiveState,NeedDaemonReload,FragmentPath,InactiveExitTimestampMonotonic"
 UNITS = Path("/etc/systemd/system")
 BOOT_LINKS = UNITS / "multi-user.target.wants"
 RELOAD_STAMPS = Path("/run/rackwright-reloads")
@@ -104,6 +102,13 @@ RELOAD_STAMPS = Path("/run/rackwright-reloads")
 def show(module: AnsibleModule, name: str) -> dict[str, str]:
     listing = module.run_command(["systemctl", "show", f"--property={PROPERTIES}", name], check_rc=True)[1]
     return dict(line.split("=", 1) for line in listing.splitlines())
+
+
+def starts_at_boot(module: AnsibleModule, name: str) -> bool:
+    """From the disk. What `systemctl show` tells dates from the last reload."""
+    if (BOOT_LINKS / name).exists():
+        return True
+    return bool(module.run_command(["systemctl", "is-enabled", name])[1].strip() == "enabled")
 
 
 def started_at(unit: dict[str, str]) -> float:
@@ -168,7 +173,7 @@ def main() -> None:
 
     running = unit["ActiveState"] == "active"
     outdated = running and changed_since(started_at(unit), restart_after)
-    enable = unit["UnitFileState"] != "enabled" and not (BOOT_LINKS / name).exists()
+    enable = not starts_at_boot(module, name)
     restart = module.params["start"] and (not running or (outdated and module.params["may_restart"]))
     if enable and not module.check_mode:
         BOOT_LINKS.mkdir(exist_ok=True)
