@@ -14,6 +14,8 @@ _JOBS = {
     "backup": "Back up the controller's state and the site CA",
     "restore": "Restore the controller's state and the site CA",
     "retire": "Take the named nodes out of the fleet",
+    "reinstate": "Let the named retired nodes join again",
+    "undrain": "End a drain that an interrupted run left behind",
     "ship": "Provision and soak the named nodes for a buyer",
 }
 
