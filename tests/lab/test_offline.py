@@ -128,16 +128,7 @@ def test_a_bare_node_that_reaches_no_mirror_goes_into_service(bundle):
     assert "W:" not in host(NODE).check_output("apt-get update 2>&1")
 
 
-def test_a_second_run_sends_and_restarts_nothing(bundle):
-    before = undisturbed_marks(NODE)
-    again = play(bundle)
-    assert again.exit_code == 0, again
-    results = re.findall(r"^TASK \[rackwright.fleet.bundle : .*\n(\w+):", again.output, re.MULTILINE)
-    assert set(results) == {"included", "ok"}, again
-    assert undisturbed_marks(NODE) == before
-
-
-def test_an_upgrade_takes_a_newer_bundle_and_has_its_way_back(bundle):
+def test_an_upgrade_installs_from_a_newer_bundle_and_has_its_way_back(bundle):
     with NODE_SETTINGS.open("a") as settings:
         settings.write(f'nvidia_driver_version: "{packages.NEWER_DRIVER}"\n')
     assert "lacks nvidia-open" in play(bundle, "playbooks/upgrade.yml").output
@@ -146,6 +137,15 @@ def test_an_upgrade_takes_a_newer_bundle_and_has_its_way_back(bundle):
     assert loaded_driver(NODE) == packages.NEWER_DRIVER
     assert chat(NODE)
     host(NODE).check_output("cd /tmp && apt-get download %s", f"nvidia-open={packages.DRIVER}-0ubuntu1")
+
+
+def test_a_second_run_sends_and_restarts_nothing(bundle):
+    before = undisturbed_marks(NODE)
+    again = play(bundle.parent / "collected")
+    assert again.exit_code == 0, again
+    results = re.findall(r"^TASK \[rackwright.fleet.bundle : .*\n(\w+):", again.output, re.MULTILINE)
+    assert set(results) == {"included", "ok"}, again
+    assert undisturbed_marks(NODE) == before
 
 
 def test_rackwright_installs_from_it_with_no_pip_and_no_index(bundle):
