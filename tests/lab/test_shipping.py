@@ -27,7 +27,10 @@ from tests.lab.driving import (
 pytestmark = [pytest.mark.lab, pytest.mark.exhaustive, pytest.mark.usefixtures("demo", "for_sale")]
 
 site = Site(CHECKOUT)
-NODE, NAME = "forsale", layout.host_name("forsale")
+NODE = (
+    f"forsale{len(list(layout.MACHINES.glob('forsale*')))}"  # a lab keeps a machine's name until it is down
+)
+NAME = layout.host_name(NODE)
 REPORTS = CHECKOUT / "reports/shipped" / NAME
 BOOT_UNIT = "rackwright-shipped-limit"
 SHARE_WATTS = 318  # (1,600 W x 0.92 - 200 W) / 4

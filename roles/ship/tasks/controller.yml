@@ -3,7 +3,7 @@
 - name: Controller | It is known whether the site has one
   ansible.builtin.stat:
     path: /etc/rackwright/controller
-  delegate_to: "{{ site_plan.control }}"
+  delegate_to: "{{ ship_control }}"
   register: ship_controller
   ignore_unreachable: true
   when: site_plan.control is not none

@@ -10,9 +10,7 @@
     start: false
 
 - name: Leave | Apt no longer looks to the site's bundle
-  ansible.builtin.import_role:
-    name: rackwright.fleet.bundle
-    tasks_from: leave
+  rackwright.fleet.bundle_source:
 
 - name: Leave | The researchers' keys and the NAS mounts are gone
   ansible.builtin.include_role:

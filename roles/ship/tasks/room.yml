@@ -1,7 +1,7 @@
 ---
 - name: Room | The neighbours have had time to make it
   ansible.builtin.command: rackwright-controller members
-  delegate_to: "{{ site_plan.control }}"
+  delegate_to: "{{ ship_control }}"
   register: ship_status
   changed_when: false
   until: ship_status.rc != 0 or not ship_limit.waits or ship_status.attempts | default(0) >= 14

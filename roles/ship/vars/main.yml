@@ -10,3 +10,5 @@ ship_settings:
     more_addresses: "{{ ship_site_addresses }}"
     public_domains: "{{ ship_public_domains }}"
 ship_limit: "{{ ship_status.stdout | default('') | rackwright.fleet.ship_soak_limit(inventory_hostname, site_share) }}"
+# Ansible wants a name even for a task that it skips.
+ship_control: "{{ site_plan.control or inventory_hostname }}"
