@@ -33,7 +33,6 @@ NODE = (
 NAME = layout.host_name(NODE)
 REPORTS = CHECKOUT / "reports/shipped" / NAME
 BOOT_UNIT = "rackwright-shipped-limit"
-SHARE_WATTS = 318  # (1,600 W x 0.92 - 200 W) / 4
 SITES_FILES = "/etc/hosts /etc/apt/sources.list /etc/apt/keyrings"
 
 
@@ -79,6 +78,13 @@ def acceptance():
     return json.loads((REPORTS / "acceptance.json").read_text())
 
 
+def share_watts():
+    """At most (1,600 W x 0.92 - 200 W) / 4, and less where earlier tests have tightened the group."""
+    (watts,) = set(site.status()["nodes"][NAME]["safe_limits_watts"])
+    assert watts <= 318
+    return watts
+
+
 def hub_token():
     return yaml.safe_load((INVENTORY / "group_vars/all/lab.yml").read_text())["serving_hub_token"]
 
@@ -115,7 +121,7 @@ def test_a_faulty_node_is_soaked_within_its_share_and_gets_no_acceptance():
     assert run.exit_code != 0
     assert "x8 under load" in run.setback(NODE), run
     assert not list(REPORTS.glob("acceptance.*"))
-    assert {card.highest_gemm_limit_watts for card in cards(NODE)} == {SHARE_WATTS}
+    assert {card.highest_gemm_limit_watts for card in cards(NODE)} == {share_watts()}
     assert site.status()["nodes"][NAME]["state"] == "reserved"
     assert not host(NODE).file("/etc/rackwright/agent").exists
 
@@ -149,7 +155,7 @@ def test_it_is_accepted_with_no_controller_and_no_second_soak(tmp_path, buyer_ke
     assert {"nvidia-open", "nvidia-dkms-open"} < set(host(NODE).check_output("apt-mark showhold").split())
 
     report = acceptance()
-    assert (report["soak"]["limit_watts"], report["boot_limit_watts"]) == (SHARE_WATTS, 450)
+    assert (report["soak"]["limit_watts"], report["boot_limit_watts"]) == (share_watts(), 450)
     assert [part["uuid"] for part in report["parts"] if part["uuid"]] == [card.uuid for card in cards(NODE)]
     assert {part["kind"] for part in report["parts"] if part["serial"]} == {"board", "memory", "disk"}
     assert len({part["mac"] for part in report["parts"] if part["mac"]}) == 2
