@@ -63,7 +63,7 @@ def _step(
     steps: dict[str, Callable[[], None]] = {
         "survey": lambda: turn.survey(node, goal, name, nodes[name]["group"]),
         "prepare": turn.prepare,
-        "begin": turn.begin,
+        "begin": lambda: turn.begin(node, name, nodes[name]["group"]),
         "apply": turn.apply,
         "confirm": lambda: turn.confirm(node),
         "compare": lambda: turn.compare(tolerance),

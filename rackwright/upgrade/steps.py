@@ -1,6 +1,5 @@
 """The steps of one node's upgrade. Each goes by the journal and by what it finds, so each can be repeated."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from ..packages.database import names_text
@@ -49,7 +48,11 @@ class Steps:
         change, boot = self._records.planned(), self._machine.boot()
         planned_for = (change.goal, change.before.driver, change.before.kernel, change.next_kernel)
         is_stale = planned_for != (goal, boot.driver, boot.kernel, boot.next_kernel)
-        if is_stale or change.before.differences(self._machine.packages()):
+        if (
+            is_stale
+            or change.before.differences(self._machine.packages())
+            or not self._machine.dpkg_is_sound()
+        ):
             raise PackageError("It has changed since this run made its plan, and was left alone. Run again.")
         self._store.files([*versions_of(change.before.versions), *versions_of(change.after.versions)])
         # Only here, so that a resumed run never compares the node with its upgraded self.
@@ -159,16 +162,8 @@ class Steps:
 
     def _match(self, side: Side, *, going_back: bool) -> None:
         machine = self._machine
-        if machine.dpkg_is_sound() and (differences := side.differences(machine.packages())):
-            files, remove = self._store.files(versions_of(differences)), _absent(differences)
-            with suppress(*[PackageError] * going_back):
-                machine.install(files, remove, purge=going_back)
-        if (differences := side.differences(machine.packages())) or not machine.dpkg_is_sound():
-            files, remove = self._store.files(versions_of(differences)), _absent(differences)
-            machine.install_by_force(files, remove, purge=going_back)
+        self._match_versions(side, going_back=going_back)
         packages, automatic = machine.packages(), machine.automatic()
-        if differences := side.differences(packages):
-            raise PackageError(f"{names_text(differences)} did not change. See `dpkg --audit` on the node.")
         for path, text in side.files.items():
             if machine.read_file(path) != text:
                 machine.write_file(path, text)
@@ -177,6 +172,27 @@ class Steps:
         for on, off, wanted, marked in marks:
             machine.mark(on, [name for name in wanted if wanted[name] and name not in marked])
             machine.mark(off, [name for name in wanted if not wanted[name] and name in marked])
+
+    def _match_versions(self, side: Side, *, going_back: bool) -> None:
+        """By apt where it will work, since makers test their packages in its order. Otherwise by force."""
+        machine, failure = self._machine, None
+        ways = [machine.install] if machine.dpkg_is_sound() else []
+        if going_back or not ways:
+            ways.append(machine.install_by_force)
+        for install in ways:
+            differences = side.differences(machine.packages())
+            if not differences and machine.dpkg_is_sound():
+                return
+            absent = [name for name, version in differences.items() if version is None]
+            try:
+                install(self._store.files(versions_of(differences)), absent, purge=going_back)
+            except PackageError as error:
+                failure = error
+        if differences := side.differences(machine.packages()):
+            raise failure or PackageError(f"{names_text(differences)} did not change. See `dpkg --audit`.")
+        # Someone else's broken package must not keep a node from its service.
+        if failure and not going_back:
+            raise failure
 
     def _make_bootable(self, side: Side) -> None:
         self._require_module(side.kernel, side.driver)
@@ -200,7 +216,3 @@ class Steps:
                 f"Kernel {kernel} has no module of driver {driver}, so the node was not rebooted into it. "
                 "See `dkms status` and /var/lib/dkms/nvidia/*/build/make.log."
             )
-
-
-def _absent(versions: dict[str, str | None]) -> list[str]:
-    return [name for name, version in versions.items() if version is None]

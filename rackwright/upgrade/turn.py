@@ -74,7 +74,11 @@ class Turn:
             "Run site.yml for it with its present versions and -e qualify_again=true."
         )
 
-    def begin(self) -> None:
+    def begin(self, node: NodeState, name: str, group: str | None) -> None:
+        # Hours may have passed since the survey.
+        if self.progress.standing == "due" and (reason := reason_to_wait(node, name, group)):
+            self.progress.standing = "apart"
+            raise DeferredError(reason)
         self.progress.standing = "begun"
         self._step("begin", goal=self.progress.goal)
 

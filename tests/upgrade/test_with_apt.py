@@ -109,6 +109,18 @@ def test_a_half_finished_install_is_undone(node, script):
     assert node.machine.dpkg_is_sound()
 
 
+def test_someone_elses_broken_package_does_not_fail_a_rollback(node):
+    node.offer_new()
+    before = node.debian.state()
+    node.prepare()
+    node.steps.apply()
+    (node.debian.root / "repository").mkdir()
+    node.debian.dpkg("--install", node.debian.offer("theirs", postinst="exit 1"))
+    node.steps.turn_back("slower")
+    node.steps.apply()
+    assert node.debian.state() == before | {"theirs": "iF 1"}
+
+
 def test_what_stands_in_the_way_is_named_and_nothing_changes(node):
     node.offer_new()
     with pytest.raises(PackageError, match=r"apt offers 595.84-1, not 590.44.01"):

@@ -11,5 +11,5 @@
     site_setback:
       kind: deferred
       detail: >-
-        {{ site_others_work if drain_result.drained else drain_result.detail }}
-        {{ drain_undone.detail if upgrade_progress.phase is none else '' }}
+        {{ [site_others_work if drain_result.drained else drain_result.detail, drain_undone.detail | default('')]
+           | select | join(' ') }}

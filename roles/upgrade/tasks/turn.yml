@@ -1,4 +1,9 @@
 ---
+- name: Turn | What has become of the node since the plan is seen
+  ansible.builtin.import_role:
+    name: rackwright.fleet.site
+    tasks_from: observe
+
 - name: Turn | The node has a journal, and its figures are kept
   ansible.builtin.import_tasks: step.yml
   vars:
