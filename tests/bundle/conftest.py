@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from rackwright.bundle import folder
-from rackwright.bundle.collect import orders_for
+from rackwright.bundle.collect import collect, orders_for
 from rackwright.bundle.needs import load_our_filters
 from rackwright.cli import main
 from rackwright.provision import runtime
@@ -90,8 +90,6 @@ _COLLECTED: list[Path] = []
 @pytest.fixture
 def bundle(internet, orders, tmp_path, tmp_path_factory):
     """A copy, with new times and no modes, of a bundle that is collected once."""
-    from rackwright.bundle.collect import collect
-
     if not _COLLECTED:
         path = tmp_path_factory.mktemp("collected")
         collect(path, orders(**internet.settings()), print)

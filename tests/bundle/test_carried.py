@@ -15,6 +15,7 @@ import zipfile
 
 import pytest
 
+from rackwright.bundle.collect import collect
 from rackwright.bundle.delivery import batches, delivery, described, served_sizes_bytes
 from rackwright.bundle.installer import installer_requirements, own_wheel
 from rackwright.bundle.machine import store
@@ -137,31 +138,55 @@ def test_the_server_outlives_a_store_that_is_filled_anew(bundle, served):
     assert b"Package: dkms" in b"".join(chunks(served["index"]["url"], served["index"]["file"]))
 
 
-def test_apt_sees_only_the_bundle_and_holds_each_package_to_its_index(bundle, served, tmp_path):
-    root = tmp_path / "node"
-    own = {root / "etc/apt/sources.list": "deb http://127.0.0.1:1/unreachable /\n", root / "status": ""}
-    ours = source_files(root, served["index"]["url"], served["index"]["file"], fetch=True)
-    for path, text in (own | ours).items():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    for folder in ("var/lib/apt/lists/partial", "var/cache/apt/archives/partial", "etc/apt/preferences.d"):
-        (root / folder).mkdir(parents=True)
-    (root / "apt.conf").write_text(
-        f'Dir "{root}"; Dir::State::status "{root}/status"; APT::Sandbox::User root;'
-    )
+class Node:
+    """Apt under a root of its own, whose only source is unreachable."""
 
-    def apt_get(*arguments):
-        environment = os.environ | {"APT_CONFIG": str(root / "apt.conf"), "LC_ALL": "C"}
-        result = subprocess.run(["apt-get", *arguments], env=environment, cwd=root, capture_output=True)
+    def __init__(self, root):
+        self.root = root
+        for folder in (
+            "var/lib/apt/lists/partial",
+            "var/cache/apt/archives/partial",
+            "etc/apt/preferences.d",
+        ):
+            (root / folder).mkdir(parents=True)
+        settings = f'Dir "{root}"; Dir::State::status "/dev/null"; APT::Sandbox::User root;'
+        self.write({root / "apt.conf": settings, root / "etc/apt/sources.list": "deb file:/unreachable /\n"})
+
+    def write(self, files):
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+
+    def use(self, url, index):
+        self.write(source_files(self.root, url, index, fetch=True))
+        assert self.apt_get("update", "--error-on=any") == (0, "")
+
+    def apt_get(self, *arguments):
+        environment = os.environ | {"APT_CONFIG": str(self.root / "apt.conf"), "LC_ALL": "C"}
+        result = subprocess.run(["apt-get", *arguments], env=environment, cwd=self.root, capture_output=True)
         return result.returncode, result.stderr.decode()
 
-    assert apt_get("update", "--error-on=any") == (0, "")
-    assert apt_get("install", "--download-only", "--yes", "nvidia-open") == (0, "")
-    assert len(list(root.glob("var/cache/apt/archives/*.deb"))) == 5
+
+def test_apt_sees_only_the_bundle_and_holds_each_package_to_its_index(bundle, served, tmp_path):
+    node = Node(tmp_path / "node")
+    node.use(served["index"]["url"], served["index"]["file"])
+    assert node.apt_get("install", "--download-only", "--yes", "nvidia-open") == (0, "")
+    assert len(list(node.root.glob("var/cache/apt/archives/*.deb"))) == 5
     flip_a_bit(next(bundle.glob("packages/fio*")))
-    assert "Hash Sum mismatch" in apt_get("download", "fio")[1]
-    (root / SWITCH).unlink()
-    assert "127.0.0.1:1" in apt_get("update", "-oAcquire::Retries=0")[1]
+    assert "Hash Sum mismatch" in node.apt_get("download", "fio")[1]
+    (node.root / SWITCH).unlink()
+    assert "/unreachable" in node.apt_get("update")[1]
+
+
+def test_the_driver_of_the_bundle_before_stays_on_offer(bundle, served, internet, orders, tmp_path):
+    node, url, newer = Node(tmp_path / "node"), served["index"]["url"], tmp_path / "newer"
+    node.use(url, served["index"]["file"])
+    shutil.copytree(bundle, newer)
+    manifest = collect(newer, orders(**internet.settings(), nvidia_driver_version="595.84"), print)
+    assert list(newer.glob("packages/*590*")) == []
+    send(newer, bundle, tmp_path)
+    node.use(url, delivery(newer, manifest, KIND, url)["index"]["file"])
+    assert node.apt_get("download", "nvidia-open=590.48.01-1", "libnvidia-compute=595.84-1") == (0, "")
 
 
 def test_an_image_arrives_as_the_registry_had_it(served, internet):

@@ -128,7 +128,7 @@ def test_a_bare_node_that_reaches_no_mirror_goes_into_service(bundle):
     assert "W:" not in host(NODE).check_output("apt-get update 2>&1")
 
 
-def test_an_upgrade_installs_from_a_newer_bundle_and_has_its_way_back(bundle):
+def test_an_upgrade_installs_from_a_newer_bundle(bundle):
     with NODE_SETTINGS.open("a") as settings:
         settings.write(f'nvidia_driver_version: "{packages.NEWER_DRIVER}"\n')
     assert "lacks nvidia-open" in play(bundle, "playbooks/upgrade.yml").output
@@ -136,7 +136,6 @@ def test_an_upgrade_installs_from_a_newer_bundle_and_has_its_way_back(bundle):
     assert upgraded.exit_code == 0, upgraded
     assert loaded_driver(NODE) == packages.NEWER_DRIVER
     assert chat(NODE)
-    host(NODE).check_output("cd /tmp && apt-get download %s", f"nvidia-open={packages.DRIVER}-0ubuntu1")
 
 
 def test_a_second_run_sends_and_restarts_nothing(bundle):
