@@ -29,6 +29,8 @@ from rackwright.errors import RackwrightError
 from rackwright.provision import runtime
 from tests.bundle.sources import digest, output_of
 
+pytestmark = pytest.mark.slow
+
 KIND = "debian-13 on x86_64"
 
 
@@ -178,6 +180,7 @@ def test_apt_sees_only_the_bundle_and_holds_each_package_to_its_index(bundle, se
     assert "/unreachable" in node.apt_get("update")[1]
 
 
+@pytest.mark.exhaustive
 def test_the_driver_of_the_bundle_before_stays_on_offer(bundle, served, internet, orders, tmp_path):
     node, url, newer = Node(tmp_path / "node"), served["index"]["url"], tmp_path / "newer"
     node.use(url, served["index"]["file"])

@@ -112,7 +112,12 @@ def test_a_package_that_differs_from_the_signed_index_stays_out(bundle, collect,
     ("settings", "exit_code", "words"),
     [
         ({"nvidia_driver_version": "580.1"}, 2, "for nvidia-open it offers 595.84-1, not 580.1"),
-        ({"bundle_extra_packages": ["absent"]}, 2, "Unable to locate package absent"),
+        pytest.param(
+            {"bundle_extra_packages": ["absent"]},
+            2,
+            "Unable to locate package absent",
+            marks=pytest.mark.exhaustive,
+        ),
         ({"nvidia_driver_repository_key": "{{ nvidia_driver_repository }}absent"}, 3, "404"),
         ({"bundle_platform": "fedora"}, 2, "Set it to ubuntu-24.04 or debian-13"),
         ({"bundle_extra_packages": "htop"}, 2, "bundle_extra_packages: Input should be a valid list"),
