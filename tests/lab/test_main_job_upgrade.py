@@ -6,9 +6,18 @@ import pytest
 
 from rackwright.lab import layout
 from rackwright.lab.mirror import packages
-from tests.lab.clients import INVENTORY
-from tests.lab.driving import boot_id, chat, gemm_calls, host, lab, loaded_driver, undisturbed_marks
-from tests.lab.test_main_job_rolling import load_on
+from tests.lab.clients import INVENTORY, gateway_client
+from tests.lab.driving import (
+    boot_id,
+    chat,
+    eventually,
+    gemm_calls,
+    host,
+    lab,
+    loaded_driver,
+    undisturbed_marks,
+)
+from tests.lab.test_main_job_rolling import load_on, stream
 from tests.lab.upgrading import FOLDER, SITE, in_phase, killed_run, results, software, table, upgrade
 
 pytestmark = [pytest.mark.lab, pytest.mark.usefixtures("demo")]
@@ -138,6 +147,8 @@ def test_an_unreachable_node_starts_nothing_and_is_in_the_table():
         run = upgrade(PAIR, nvidia_driver_version=GOOD)
     finally:
         lab("power", "on", "node02")
+        with gateway_client() as client:
+            eventually(lambda: "node02" in {stream(client, conversation, 1) for conversation in range(20)})
     assert (run.exit_code, results(run)) == (2, {"node01": "deferred", "node02": "unreachable"}), run
     assert "--limit '!node02.lab.invalid'" in run.setback("node01")
     assert undisturbed_marks("node01") == before
@@ -158,6 +169,8 @@ def test_a_good_driver_arrives_under_load_although_the_run_is_killed_while_dpkg_
         run = upgrade(("node02", "node03"))
     assert (run.exit_code, results(run)) == (0, {"node02": "current", "node03": "upgraded"}), run
     assert "node02" not in run.changes
+    drains = host("node03").check_output("journalctl --unit=rackwright-model@0 | grep 'requests in flight'")
+    assert re.search(r"requests in flight: [1-9]", drains.splitlines()[-1]), drains
     assert "It is as fast as before" in run.output
     assert loaded_driver("node03") == GOOD
     assert chat("node03")
