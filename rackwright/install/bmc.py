@@ -25,6 +25,8 @@ _AMI_MEDIA_ACTIONS = {
 _AMI_USE_SETTINGS = "OperationSupportedInFutureStateURI"
 # sushy reports only its last attempt, which has no ETag, or that the settings do not exist yet.
 _MAY_HIDE_IT = (HTTPStatus.PRECONDITION_FAILED, HTTPStatus.PRECONDITION_REQUIRED, HTTPStatus.NOT_FOUND)
+# Few, since a BMC locks an account after several refused logins.
+_POWER_READ_ATTEMPTS, _POWER_READ_PAUSE_SECONDS = 3, 1
 _CD_TYPES = {sushy.VirtualMediaType.CD, sushy.VirtualMediaType.DVD}
 _BOOT_FROM_CD = {
     "target": sushy.BootSource.CD,
@@ -63,7 +65,13 @@ class Bmc:
     def power_on(self) -> None:
         with explained(self._settings, "power the machine on"):
             self._when_ready(self._system.reset_system, sushy.ResetType.ON)
-        if not self._wait(lambda: self._power_is(sushy.PowerState.ON)):
+
+        def is_on() -> bool:
+            with suppress(UnavailableError):  # a BMC is at its busiest while the machine starts
+                return self._power_is(sushy.PowerState.ON)
+            return False
+
+        if not (self._wait(is_on) or self._power_is(sushy.PowerState.ON)):
             raise UnavailableError("The machine stays off. Check its supplies, and the BMC's event log.")
 
     def insert(self, offer: Offer) -> None:
@@ -172,8 +180,16 @@ class Bmc:
         return bool(self._drive.inserted)
 
     def _power_is(self, state: object) -> bool:
-        with explained(self._settings, "tell whether the machine is on"):
-            self._system.refresh()
+        """Asks again after an error, since giving up takes the CD from an installer that may be writing."""
+        for attempts_left in reversed(range(_POWER_READ_ATTEMPTS)):
+            try:
+                with explained(self._settings, "tell whether the machine is on"):
+                    self._system.refresh()
+                break
+            except RackwrightError:
+                if not attempts_left:
+                    raise
+                self._patience.pause(_POWER_READ_PAUSE_SECONDS)
         return bool(self._system.power_state == state)
 
     def _wait(self, condition: Callable[[], object]) -> bool:

@@ -110,7 +110,12 @@ class Node:
             except RackwrightError as second:
                 raise RackwrightError(f"{error} {second}") from None
             raise
-        bmc.eject()
+        try:
+            bmc.eject()
+        except RackwrightError as error:
+            raise RackwrightError(
+                f"{error} Then power the machine on. Once it answers, running again finishes without erasing."
+            ) from None
 
     def _start_installer(self, bmc: Bmc, offer: Offer, key: str) -> None:
         self.shared.patience.pause()

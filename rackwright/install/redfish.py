@@ -25,6 +25,8 @@ _LEAST_TIMEOUT_SECONDS = 30
 # What an answer raises that is not JSON, or not of the standard's shape.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError)
 _QUOTED_CHARACTERS = 300
+# OpenSSL's and urllib3's words. Any other TLS error is a connection that a busy BMC broke.
+_CERTIFICATE_REFUSED = ("CERTIFICATE_VERIFY_FAILED", "Fingerprints did not match")
 
 # It logs what BMCs answer, which may repeat what was sent. Its errors reach the user through `explained`.
 logging.getLogger("sushy").setLevel(logging.CRITICAL)
@@ -110,7 +112,7 @@ def _connection_error(settings: NodeSettings, error: Exception) -> RackwrightErr
         pem = ssl.get_server_certificate((url.hostname or "", url.port or 443), timeout=_CONNECT_SECONDS)
     except OSError as cause:
         return UnavailableError(f"{place} does not answer over HTTPS ({cause}). Check install_os_bmc.")
-    if "SSLError" not in str(error):
+    if not any(sign in str(error) for sign in _CERTIFICATE_REFUSED):
         return UnavailableError(f"{place} gave no answer to a request. Run again, or restart the BMC.")
     seen = hashlib.sha256(ssl.PEM_cert_to_DER_cert(pem)).digest().hex(":").upper()
     cause_text = "is not the pinned one" if settings.bmc_fingerprint else "is not trusted"

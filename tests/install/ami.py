@@ -4,6 +4,7 @@ import base64
 import hashlib
 import http.client
 import json
+import os
 import re
 import ssl
 import threading
@@ -72,6 +73,7 @@ class AmiBmc:
         self.remote_media, self.drive_at, self.off_at = False, None, 0
         self.media, self.inserted_at, self.offers = None, None, []
         self.settle_seconds = SETTLE_SECONDS
+        self.hiccups = []  # "garbled", "denied" or None: its next answers once the machine is on
         self.writes, self.logins, self.errors = [], [], []
         self.server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self.server.bmc = self
@@ -181,6 +183,8 @@ class AmiBmc:
             self.power, self.off_at, self.machine.is_up = "Off", time.monotonic(), False
 
     def _boot_cd(self):
+        while self.hiccups and self.media:
+            time.sleep(DELAY_SECONDS)
         try:
             if self.machine.boot_image(write(self.machine.folder / "read.iso", self._read_image())):
                 self.power = "Off"
@@ -215,7 +219,12 @@ class _Handler(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
         login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic "))
         bmc.logins.append(login)
+        hiccup = bmc.hiccups.pop(0) if bmc.hiccups and bmc.power == "On" else None
+        if hiccup == "garbled":
+            os.write(self.connection.fileno(), b"no record of TLS")
+            return
         try:
+            require(hiccup != "denied", 401, "Security.AccessDenied")
             require(
                 path == "/redfish/v1" or login == f"admin:{PASSWORD}".encode(), 401, "Security.AccessDenied"
             )

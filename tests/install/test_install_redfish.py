@@ -67,6 +67,16 @@ def test_a_bmc_that_cannot_take_the_image_costs_no_running_system(site, fault, c
 
 
 @slow
+@pytest.mark.parametrize(
+    "hiccups", [["denied", None, None], [*["garbled"] * 3, None, None]], ids=["a stray 401", "broken TLS"]
+)
+def test_a_busy_bmc_does_not_cost_the_installer_its_cd(site, hiccups):
+    site.bmc.hiccups = list(hiccups)
+    outcome = site.install()
+    assert (outcome.result, outcome.detail, site.bmc.hiccups) == ("installed", "", [])
+
+
+@slow
 def test_machines_share_the_image_server_and_one_failure_stops_no_other(site):
     site.add("broken", {"ID_SERIAL": "Example_B100", "ID_SERIAL_SHORT": "B100"})
     site.bmcs["broken"].faults.add("nfs_only")
@@ -96,6 +106,7 @@ def test_an_install_whose_end_was_not_seen_is_finished_without_erasing_again(sit
     outcome = site.install()
     assert outcome.result == "failed"
     assert "Eject it on the BMC's web page" in outcome.detail
+    assert "Then power the machine on" in outcome.detail
     assert not list(site.images.rglob("*.iso"))
     site.machine.boot_disk()
     assert site.install(power_off=True).result == "installed"
