@@ -48,7 +48,7 @@ def choose_disk(job: Job, devices: Sequence[Device], ports: Collection[str], now
     if now > job.expires_at:
         raise RefusedError("This image has expired. Make a new one, or correct this machine's clock.")
     disks = [each for each in devices if each.get("DEVTYPE") == "disk" and each.get("ID_SERIAL")]
-    found = [disk for disk in disks if _plain(job.serial) in (_plain(disk.get(key, "")) for key in _SERIALS)]
+    found = [disk for disk in disks if _plain(job.serial) in map(_plain, _serials(disk))]
     if len(found) != 1:
         present = ", ".join(disk["ID_SERIAL"] for disk in disks) or "none"
         raise RefusedError(
@@ -77,6 +77,12 @@ def choose_disk(job: Job, devices: Sequence[Device], ports: Collection[str], now
             f"No port is {job.interface}. Set install_os_interface to one of: {', '.join(ports)}."
         )
     return disk["ID_SERIAL"]
+
+
+def _serials(disk: Device) -> list[str]:
+    """An older udev, such as that of the system being replaced, puts no NVMe namespace in ID_SERIAL."""
+    without_namespace = disk["ID_SERIAL"].removesuffix(f"_{disk.get('ID_NSID')}")
+    return [without_namespace, *(disk.get(key, "") for key in _SERIALS)]
 
 
 def _plain(serial: str) -> str:

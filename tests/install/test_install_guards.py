@@ -195,8 +195,9 @@ DEVICES = [
     *disk(
         "sde", "Model_R600", "R600", ID_FS_TYPE="linux_raid_member", ID_FS_UUID="mirror", DEVNAME="/dev/sde1"
     ),
-    *disk("nvme0n1", "Model_N400_1", "N400"),
-    *disk("nvme0n2", "Model_N400_2", "N400"),
+    *(each | {"ID_NSID": "1"} for each in disk("nvme0n1", "Model_N400_1", "N400")),
+    *(each | {"ID_NSID": "2"} for each in disk("nvme0n2", "Model_N400_2", "N400")),
+    *(each | {"ID_NSID": "1"} for each in disk("nvme1n1", "Model_N700_1", "N700")),
 ]
 
 
@@ -207,6 +208,7 @@ def chosen(serial, interface="", now=1500):
 def test_the_installer_takes_the_one_disk_with_that_whole_serial():
     assert chosen("S100") == chosen("model s100", "eno1") == "Model_S100"
     assert chosen("Model_N400_2") == "Model_N400_2"
+    assert chosen("Model_N700") == "Model_N700_1"  # as an older system's udev gave it to `discover`
 
 
 @pytest.mark.parametrize(
@@ -214,6 +216,7 @@ def test_the_installer_takes_the_one_disk_with_that_whole_serial():
     [
         (["S10"], "0 disks .* one of: Model_S100, Model_S1000,"),
         (["N400"], "2 disks"),
+        (["Model_N400"], "2 disks"),
         (["U300"], "holds an installer's image"),
         (["R500"], "in an array or volume group with /dev/sde1,"),
         (["S1000"], "has installed this disk"),
