@@ -18,7 +18,7 @@ class ActionModule(Action):
         order = read_order(variables["groups"], hostvars, variables["ansible_play_hosts"], extra_names)
         outcomes = install(assemble(order, hostvars, self._display.display, self._task.check_mode), order.run)
         return {
-            "changed": any(each.result != "refused" for each in outcomes),
+            "acted_on": [each.name for each in outcomes if each.result != "refused"],
             "not_installed": [each.name for each in outcomes if each.is_setback],
             "table": table(outcomes, self._task.check_mode),
         }

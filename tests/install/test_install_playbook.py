@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -43,6 +44,7 @@ def test_on_an_ami_bmc_only_the_named_free_node_is_installed_and_no_secret_is_sh
     for name in (SECOND, THIRD):
         site.add(name, {"ID_SERIAL": f"Example_{name}", "ID_SERIAL_SHORT": name})
     site.give_system(SECOND, "var/lib/rackwright/in-service")
+    site.hosts = {THIRD: site.hosts[THIRD]} | site.hosts  # the play's first host is not named
 
     status, output = site.playbook(
         "-vvvv", "-e", f"install_os_nodes={NODE},{SECOND} install_os_power_off=true"
@@ -50,8 +52,8 @@ def test_on_an_ami_bmc_only_the_named_free_node_is_installed_and_no_secret_is_sh
 
     assert status == 2
     assert f"{NODE} installed redfish S6Z1NX0W100001 {SECOND} refused redfish" in output
-    assert f"{NODE} : ok=" in output
     assert output.count("failed=1") == 1
+    assert re.findall(r"(\S+) : ok=\d+ changed=[^0]", output) == [NODE]
     assert site.machine.erased == [OS_DISK["ID_SERIAL"]]
     assert [name for name, bmc in site.bmcs.items() if bmc.logins] == [NODE]
     assert ("ResetType", "ForceOff") not in [

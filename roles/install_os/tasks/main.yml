@@ -5,6 +5,13 @@
   register: install_os_run
   run_once: true
 
+# The task above is booked on the play's first host, which may not be one of them.
+- name: The recap counts a change for the named nodes alone
+  ansible.builtin.debug:
+    msg: see the table below
+  changed_when: true
+  when: inventory_hostname in install_os_run.acted_on
+
 # In this order, so that the table is not pushed off the screen by Ansible's errors.
 - name: The run ends with one table
   block:
