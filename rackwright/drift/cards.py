@@ -158,7 +158,8 @@ def _qualification(state: NodeState, node: Node, passed: Subject | None, cure: s
 
 def _service(name: str, state: NodeState, cure: str) -> Iterator[Finding]:
     if state.drained_for:
-        again = cure if state.upgrade_unfinished else "Run the playbook that drained it again."
+        undrain = f"ansible-playbook playbooks/undrain.yml --limit {name}"
+        again = cure if state.upgrade_unfinished else f"Finish what drained it, or: {undrain}"
         yield Difference("service", "not drained", f"drained: {state.drained_for}", again)
     if state.stopped_for == "maintenance":
         yield Note(f"It is in maintenance, until `rackwright power maintenance {name} --end`.")

@@ -161,6 +161,7 @@ STOPPED = {"units": {AGENT: Unit(state="inactive", enablement="enabled")}, "agen
             {"upgrade": "half done", "service": "drained: upgrade"},
             UPGRADE,
         ),
+        ({"drained_for": "planned work"}, {"service": "drained: planned work"}, "playbooks/undrain.yml"),
         (STOPPED, {"agent": "stopped"}, SITE),
         (STOPPED | {"gpus": cards(480)}, {"agent": "stopped", "limit": "480 W on GPU 0, GPU 1"}, SITE),
         ({"units": {AGENT: Unit(state="active", enablement="disabled")}}, {"agent": "disabled"}, SITE),
