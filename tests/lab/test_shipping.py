@@ -24,7 +24,7 @@ from tests.lab.driving import (
     reboot,
 )
 
-pytestmark = [pytest.mark.lab, pytest.mark.exhaustive, pytest.mark.usefixtures("demo", "for_sale")]
+pytestmark = [pytest.mark.lab, pytest.mark.exhaustive, pytest.mark.usefixtures("as_delivered")]
 
 site = Site(CHECKOUT)
 NODE = (
@@ -58,7 +58,7 @@ def for_sale(demo, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def as_delivered():
+def as_delivered(for_sale):
     """What the node knows of the lab's mirror, which stands in for the buyer's own later."""
     return host(NODE).check_output(f"tar -c {SITES_FILES} | base64 -w0")
 
@@ -95,7 +95,7 @@ def files_that_know_the_site():
     return host(NODE).run(f"grep -rlF {words} /etc /home /opt /root /usr/local /var").stdout.split()
 
 
-def test_a_node_is_named_on_the_command_line_or_not_at_all(tmp_path, as_delivered):
+def test_a_node_is_named_on_the_command_line_or_not_at_all(tmp_path):
     (tmp_path / "more.yml").write_text(f"all:\n  vars:\n    ship_nodes: [{NAME}]\n")
     run = site.run("ansible-playbook", "playbooks/ship.yml", "-i", INVENTORY, "-i", tmp_path / "more.yml")
     assert run.exit_code != 0
@@ -140,7 +140,7 @@ def test_a_key_that_someone_left_stands_in_the_way():
     assert hub_token() not in run.output
 
 
-def test_it_is_accepted_with_no_controller_and_no_second_soak(tmp_path, buyer_key):
+def test_it_is_accepted_with_no_controller_and_no_second_soak(tmp_path):
     host(NODE).check_output("rm /root/deploy*")
     for name in ("group_vars", "host_vars"):
         shutil.copytree(INVENTORY / name, tmp_path / name)
