@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from qual.profile import builtin_profiles
 from rackwright.arrival.hosts_file import Draft, HostsFiles, texts_of
-from rackwright.arrival.rows import Facts, Known, name_complaint, read_row, spelling_in
+from rackwright.arrival.rows import Facts, Known, name_complaint, read_row, spelling_in, unread_wiring
 from rackwright.arrival.sheet import Mistake, Row, Sheet
 from rackwright.arrival.wiring import propose_feeds
 from rackwright.errors import InputError
@@ -78,6 +78,9 @@ class _Import:
         for name in rows.keys() - new.keys():
             self._compare(rows[name], name, stated[name], bare, "the inventory has it already, with")
         wanted = {name: stated[name].over(inherited[name]) for name in new}
+        for name, row in new.items():
+            if complaint := unread_wiring(row, wanted[name], known):
+                self._complain(row, complaint)
         self._find_twins(new, wanted, bare)
         self._refuse_mistakes()
         present = [name for name in rows if name not in new]

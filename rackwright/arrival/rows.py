@@ -118,6 +118,22 @@ def read_row(row: Row, inherited: Facts, known: Known) -> tuple[Facts, list[str]
     return facts, complaints
 
 
+def unread_wiring(row: Row, facts: Facts, known: Known) -> str | None:
+    """Wiring under a title of the user's own must not lose to a proposal."""
+    profile = known.profiles.get(facts.profile or "")
+    if profile is None or profile.supplies.keys() <= facts.feeds.keys():
+        return None
+    circuits = {name.casefold() for name in known.circuits}
+    for title, cell in row.unread:
+        words = {cell.casefold(), *re.split(r"[\s,;/+&:=]+", cell.casefold())}
+        if words & circuits:
+            return (
+                f"a feed is blank, and column {quoted(title)}, which is not read, names a circuit. If that "
+                "is its wiring, give each supply a column: feed_a, feed_b. If not, remove the column."
+            )
+    return None
+
+
 def _read_address(row: Row, facts: Facts) -> Iterator[str]:
     if not (cell := row.cells.get("address")):
         return

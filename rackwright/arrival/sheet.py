@@ -36,6 +36,7 @@ _SAVE_AS = 'In the spreadsheet, save it as "CSV UTF-8", and import that file.'
 class Row:
     line: int
     cells: Mapping[str, str]  # by column, without the blank ones
+    unread: Sequence[tuple[str, str]] = ()  # the title and cell of each other column
 
     @property
     def name(self) -> str:
@@ -71,6 +72,7 @@ def parse_sheet(content: bytes, place: str) -> Sheet:
     _, titles = next(records)
     columns = _columns(titles)
     _check_titles(titles, columns, f"{place}:{start + 1}")
+    others = [index for index in range(len(titles)) if index not in columns.values()]
     rows, mistakes = [], []
     for line, record in records:
         cells = {
@@ -86,12 +88,12 @@ def parse_sheet(content: bytes, place: str) -> Sheet:
             cure = f"Put quotes around a cell that holds {delimiter!r}, or give the column a title."
             mistakes.append(Mistake(line, f"it has more cells than the header. {cure}"))
         else:
-            rows.append(Row(line, cells))
+            unread = [(titles[index], record[index]) for index in others if index < len(record)]
+            rows.append(Row(line, cells, unread))
     if not 0 < len(rows) + len(mistakes) <= MAX_NODES:
         count = len(rows) + len(mistakes)
         raise InputError(f"{place}: it has {count} rows below its header. List 1 to {MAX_NODES} nodes.")
-    ignored = [title for index, title in enumerate(titles) if title and index not in columns.values()]
-    return Sheet(rows, mistakes, ignored)
+    return Sheet(rows, mistakes, [titles[index] for index in others if titles[index]])
 
 
 def tidy(cell: str) -> str:

@@ -101,6 +101,14 @@ def test_every_wrong_row_is_named_at_once(hosts):
     assert last == "Nothing was written."
 
 
+def test_wiring_under_another_title_does_not_lose_to_a_proposal(hosts):
+    lines = refusal("a,l1,L1,\nb,,,L2 / L3\nc,,,spare", header="name,PSU A,PSU B,\n").splitlines()
+    assert lines[0].startswith('new.csv:2: a: a feed is blank, and column "PSU A", which is not read, names')
+    assert lines[1].startswith("new.csv:3: b: a feed is blank")
+    assert len(lines) == 3
+    assert "Added 1 node" in run("a,L1,L2,was on L3", header="name,feed_a,feed_b,Notes\n")
+
+
 def test_names_that_yaml_would_read_as_something_else_stay_names(hosts):
     names = ["yes", "007", "1e3", "null", "1.10"]
     run("\n".join(names))
