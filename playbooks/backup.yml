@@ -1,6 +1,6 @@
 ---
 - name: Back up the control host
-  hosts: gpu_nodes
+  hosts: all
   gather_facts: false
   become: true
   roles:

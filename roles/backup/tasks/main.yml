@@ -1,6 +1,6 @@
 ---
-# Takes backup_control_hosts. Delegated from the GPU nodes' play, since --limit would skip a play of its own.
-- name: One node's turn serves for all
+# Takes backup_control_hosts. Delegated from a play on all hosts, so that no --limit skips it.
+- name: One host's turn serves for all
   when: inventory_hostname == ansible_play_hosts_all[0]
   block:
     - name: There is one control host
