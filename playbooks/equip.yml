@@ -8,7 +8,8 @@
       ansible.builtin.include_role:
         name: rackwright.fleet.extras
       when:
-        - site_node is defined and site_setbacks | selectattr('kind', '==', 'unreachable') | length == 0
+        - site_setbacks | selectattr('stage', '==', 'check') | length == 0
+        - site_setbacks | selectattr('kind', '==', 'unreachable') | length == 0
         - >-
           site_node.has_extras
           or accounts_users | default(none) is truthy or accounts_groups | default(none) is truthy

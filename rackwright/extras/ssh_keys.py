@@ -41,7 +41,8 @@ def key_lines(text: str) -> list[str]:
         raise ValueError(f"it is longer than {MAX_CHARACTERS:,} characters. {_CURE}")
     if re.fullmatch(r"\s*(~|\.{0,2}/|https?://|gh:|lp:)\S*\s*|\s*\S+\.pub\s*", text):
         raise ValueError(
-            "it says where a key is. Paste the key, or write \"{{ lookup('file', 'keys/NAME.pub') }}\""
+            "it says where a key is. Paste the key, or read it from keys/ beside the inventory: "
+            "\"{{ lookup('file', inventory_dir ~ '/../keys/NAME.pub') }}\""
         )
     lines = [re.sub(r"\s", " ", line).strip() for line in text.splitlines()]
     active = "\n".join(line for line in lines if not line.startswith("#"))

@@ -102,7 +102,7 @@ def test_one_run_waits_for_someones_dpkg_repairs_what_it_leaves_and_lets_a_resea
     run = play(PART_OF_SITE, accounts_users={"labalice": alice})
 
     assert run.results == {NODE: "passed"}, run
-    assert "half-finished install was repaired: lab-theirs" in run.output
+    assert "half-finished install was repaired: lab-theirs" in run.output, run
     assert sh(node, "dpkg --audit; dpkg-query --show -f '${db:Status-Abbrev}' lab-theirs").strip() == "ii"
     assert log_in("labalice", key, "echo $(id -u) $(id -Gn) $(sudo -n id -u)") == "2001 labalice docker 0"
     assert sh(node, undisturbed) == before
@@ -190,9 +190,11 @@ def test_mounts_come_and_go_and_a_dead_nas_hangs_no_run_and_is_not_required_at_b
     fstab, live = sh(node, "cat /etc/fstab"), {"/mnt/lab-data": "nas.invalid:/data"}
 
     run = extras(
-        nas_mounts_shares={"/mnt/lab-dead": "dead.invalid:/x", "/mnt/lab-full": "nas.invalid:/y"} | live
+        accounts_users={"daemon": None},
+        nas_mounts_shares={"/mnt/lab-dead": "dead.invalid:/x", "/mnt/lab-full": "nas.invalid:/y"} | live,
     )
     assert "dead.invalid:/x cannot be mounted: no answer in 30 s" in run.setback(NODE), run
+    assert "accounts_users.daemon: that is an account of the system" in run.setback(NODE)
     assert "/mnt/lab-full is not empty" in run.setback(NODE)
     assert sh(node, "findmnt --noheadings --output SOURCE /mnt/lab-data") == "nas.invalid:/data"
     assert node.file("/var/lib/rackwright/in-service").exists
