@@ -147,6 +147,13 @@ def test_a_second_run_sends_and_restarts_nothing(bundle):
     assert undisturbed_marks(NODE) == before
 
 
+def test_with_the_stick_gone_a_node_in_service_still_gets_its_limits(bundle):
+    refused = play(bundle.with_name("gone"))
+    assert re.search("failed at provision.*no such folder", refused.setback(NODE)), refused
+    assert "TASK [rackwright.fleet.power_agent" in refused.output
+    assert chat(NODE)
+
+
 def test_rackwright_installs_from_it_with_no_pip_and_no_index(bundle):
     for name in ("install.sh", "SHA256SUMS", *(f"wheels/{each.name}" for each in bundle.glob("wheels/*"))):
         send = 'rackwright lab ssh "$0" -- "mkdir -p bundle/wheels && cat >bundle/$1" <"$2"'
@@ -163,13 +170,14 @@ def test_without_the_setting_the_machines_are_online_again(bundle):
     online = site.play(only=[NODE])
     assert (online.exit_code, online.results) == (0, {NODE: "passed"}), online
     assert SYSTEM_REPOSITORY in apt_sources(NODE) & apt_sources("control")
-    assert host("control").run("systemctl is-active rackwright-bundle").stdout.strip() == "inactive"
+    assert host("control").service("rackwright-bundle").is_running  # for the nodes outside --limit
     host(NODE).check_output("apt-get update --error-on=any")
 
 
 def test_the_node_leaves_the_fleet_as_it_was(node):
     site.succeed("ansible-playbook", "playbooks/retire.yml", "-e", f"retire_nodes={layout.host_name(NODE)}")
     lab("power", "off", NODE)
+    host("control").check_output("systemctl disable --now --no-reload rackwright-bundle")
     assert NODE not in site.members()
     hosts = INVENTORY / "hosts.yml"
     hosts.write_text(re.sub(rf"(?m)^ +{NODE}\..*\n", "", hosts.read_text()))

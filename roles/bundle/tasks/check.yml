@@ -13,17 +13,11 @@
     url: "{{ bundle_url }}"
   register: bundle_for_node
 
-- name: Check | It is sound, and has what the node needs
-  ansible.builtin.fail:
-    msg: "{{ bundle_for_node.refusal }}"
-  when: bundle_for_node.refusal | length > 0
-
-- name: Check | One of the nodes that came this far asks for the control host
+- name: Check | One of the nodes that it suits asks for the control host
   ansible.builtin.set_fact:
-    bundle_through: "{{ bundle_passed.inventory_hostname }}"
-  vars:
-    bundle_passed: >-
-      {{ ansible_play_batch | map('extract', hostvars) | selectattr('bundle_for_node.stock', 'defined') | first }}
+    bundle_through: >-
+      {{ ansible_play_batch | map('extract', hostvars) | selectattr('bundle_for_node.stock', 'defined')
+         | map(attribute='inventory_hostname') | first | default('') }}
 
 - name: Check | Control host
   when: inventory_hostname == bundle_through
@@ -45,12 +39,19 @@
       register: bundle_for_control
       when: bundle_control_host is reachable
 
-- name: Check | It has what the control host needs
-  ansible.builtin.fail:
-    msg: >-
-      {{ hostvars[bundle_through].bundle_for_control.refusal
+- name: Check | It is known whether the bundle is sound, and has what both need
+  ansible.builtin.set_fact:
+    bundle_refusal: >-
+      {{ bundle_for_node.refusal or hostvars[bundle_through].bundle_for_control.refusal
          | default('The control host serves the bundle, and does not answer. Check its power, network and SSH login.') }}
-  when: hostvars[bundle_through].bundle_for_control.stock is undefined
+
+# In site.yml, a node that has limits is refused later, so that a lost stick never costs it a change of them.
+- name: Check | It will do
+  ansible.builtin.fail:
+    msg: "{{ bundle_refusal }}"
+  when:
+    - bundle_refusal | length > 0
+    - site_stage != 'check' or not (site_node.in_service or site_node.share_watts is not none)
 
 - name: Check | The roles know what each machine gets from it
   ansible.builtin.set_fact:
@@ -58,3 +59,4 @@
       {{ {site_plan.control: hostvars[bundle_through].bundle_for_control.stock, inventory_hostname: bundle_for_node.stock} }}
     bundle_may_reload: >-
       {{ site_plan.control in site_disturb_names or not hostvars[bundle_through].bundle_control_host.state.gpus_in_use }}
+  when: bundle_refusal | length == 0
