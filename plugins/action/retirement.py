@@ -12,7 +12,9 @@ from rackwright.provision.action import Action
 from rackwright.retirement import rules
 from rackwright.retirement.reports import archive_reports
 from rackwright.site import retired
+from rackwright.site.summary import summarize
 from rackwright.site.variables import NODES_GROUP, site_from_variables
+from rackwright.words import names_in
 
 
 class ActionModule(Action):
@@ -40,8 +42,15 @@ class ActionModule(Action):
                 return {"changed": archive_reports(Path(given["reports_dir"]), name, now)}
             case "choose_returning":
                 names = rules.chosen_nodes("reinstate_nodes", given["nodes"], _hosts(variables, folder))
-                site_from_variables(variables["groups"], variables["hostvars"], returning=names)
-                return {"nodes": names}
+                site = site_from_variables(variables["groups"], variables["hostvars"], returning=names)
+                erased, shares = names_in("reinstate_erased", given["erased"]), summarize(site)["nodes"]
+                options = {
+                    each: []
+                    if each in erased
+                    else ["--share-watts", *map(str, shares[each]["safe_limits_watts"])]
+                    for each in names
+                }
+                return {"nodes": names, "options": options}
             case "erase":
                 return {"changed": retired.remove_retired(folder, [name])}
         raise ValueError(given["step"])

@@ -1,12 +1,12 @@
 """Which nodes a run may retire or reinstate, and whether one is really off."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from rackwright.errors import InputError
+from rackwright.errors import InputError, RackwrightError
 from rackwright.words import listing, names_in
 
 # Ansible calls a host unreachable in all of these cases, and only a running machine causes them.
@@ -15,6 +15,9 @@ _SIGNS_OF_LIFE = re.compile(
     r"|incorrect password|System is (?:going down|booting up)|Failed to create temporary directory",
     re.IGNORECASE,
 )
+# Docker, a NAS and systemd's stop jobs may each take a while.
+_SHUTDOWN_PATIENCE_SECONDS = 600
+_LOOK_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,30 @@ def sign_of_life(result: Mapping[str, Any]) -> str | None:
         return "it answers over SSH"
     found = _SIGNS_OF_LIFE.search(str(result.get("msg", "")))
     return f'its SSH says "{found.group()}"' if found else None
+
+
+def await_silence(
+    name: str,
+    seconds: float,
+    look: Callable[[], str | None],
+    clock: Callable[[], float],
+    pause: Callable[[float], None],
+) -> None:
+    """`look` gives a sign of life. SSH ends before the network does, and that before the power."""
+    deadline_seconds, silent_since_seconds = clock() + _SHUTDOWN_PATIENCE_SECONDS, None
+    while True:
+        if sign := look():
+            silent_since_seconds = None
+            if clock() > deadline_seconds:
+                raise RackwrightError(
+                    f"{name} has not powered off in {_SHUTDOWN_PATIENCE_SECONDS} s: {sign}. "
+                    f"It keeps its watts. Cut its power, and add -e retire_confirmed_off={name}."
+                )
+        elif silent_since_seconds is None:
+            silent_since_seconds = clock()
+        elif clock() - silent_since_seconds >= seconds:
+            return
+        pause(_LOOK_SECONDS)
 
 
 def course_for(

@@ -2,9 +2,9 @@
 
 import math
 from datetime import datetime, time
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from qual.profile import NodeProfile, Number, Settings, WholeNumber
 from rackwright.site.devices import Meter, Ups
@@ -114,8 +114,13 @@ class Site(Settings):
     circuits: dict[Name, Circuit] = Field(default={}, max_length=MAX_CIRCUITS)
     groups: dict[Name, Group] = Field(default={})
     nodes: dict[str, Node] = Field(default={}, max_length=MAX_NODES)
-    # Those whose lines are still in the inventory. The controller hears nothing of them.
-    retired: tuple[str, ...] = Field(default=(), exclude=True)
+    # Those whose lines are still in the inventory, in the order of their names.
+    retired: tuple[str, ...] = Field(default=(), max_length=MAX_NODES)
+
+    @model_serializer(mode="wrap")
+    def _without_empty_retired(self, dump: SerializerFunctionWrapHandler) -> Any:
+        """So that an earlier release can still read the register of a site that has retired no node."""
+        return {key: value for key, value in dump(self).items() if key != "retired" or value}
 
     def path_to_source(self, circuit: str | None) -> list[str]:
         """The circuit and its ancestors, nearest first. It stops at an unknown name or a cycle."""

@@ -89,7 +89,7 @@ def site_from_variables(
         circuits=shared.power_circuits,
         groups=shared.power_groups,
         nodes={name: node for name, node in built.items() if isinstance(node, Node)},
-        retired=tuple(retired),
+        retired=tuple(sorted(retired)),
     )
     refuse_any(find_problems(site))
     return site

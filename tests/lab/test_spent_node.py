@@ -29,6 +29,8 @@ pytestmark = [pytest.mark.lab, pytest.mark.exhaustive, pytest.mark.usefixtures("
 
 site = Site(CHECKOUT)
 NODE, NAME = "node04", layout.host_name("node04")
+IMAGE = f"{layout.MIRROR_HOST}/{images.DCGM_EXPORTER_IMAGE}"
+JOURNAL = "/var/lib/rackwright/upgrade/journal.json"
 DRAIN = """\
 - hosts: gpu_nodes
   gather_facts: false
@@ -107,9 +109,8 @@ def test_a_busy_node_is_not_retired_and_serves_on_beside_the_job():
 
 
 def test_killed_work_stays_dead_and_the_drain_outlasts_a_reboot_and_site_yml(tmp_path):
-    image = f"{layout.MIRROR_HOST}/{images.DCGM_EXPORTER_IMAGE}"
     host(NODE).check_output(
-        f"docker run -d --name notebook --restart always --network none --device nvidia.com/gpu=all {image}"
+        f"docker run -d --name notebook --restart always --network none --device nvidia.com/gpu=all {IMAGE}"
     )
     host(NODE).check_output("printf %%s %s >%s && systemctl start feeder", FEEDER, FEEDER_FILE)
     (playbook := tmp_path / "drain.yml").write_text(DRAIN)
@@ -133,6 +134,24 @@ def test_killed_work_stays_dead_and_the_drain_outlasts_a_reboot_and_site_yml(tmp
     assert not host(NODE).run("grep -r /drained /etc/systemd/system").stdout
     assert host(NODE).service("feeder").is_running
     host(NODE).check_output(f"docker rm notebook && systemctl stop feeder && rm {FEEDER_FILE}")
+
+
+def test_a_container_without_gpus_is_in_the_way_too():
+    idle = "import time; time.sleep(3600)"
+    host(NODE).check_output(
+        f"docker run -d --name wiki --network none --entrypoint python3 {IMAGE} -c %s", idle
+    )
+    run = retire("--check")
+    host(NODE).check_output("docker rm --force wiki")
+    assert (run.exit_code != 0, "would end with it: wiki" in said(run)) == (True, True), run
+
+
+def test_a_half_upgraded_node_is_not_undrained():
+    host(NODE).check_output(f"install -D /dev/null {JOURNAL}")
+    run = play("playbooks/undrain.yml", "--limit", NAME)
+    host(NODE).check_output(f"rm {JOURNAL}")
+    assert (run.exit_code != 0, "Its upgrade has not ended" in said(run)) == (True, True), run
+    assert play("playbooks/undrain.yml", "--limit", NAME).exit_code == 0
 
 
 def test_check_mode_and_a_false_confirmation_change_nothing():

@@ -11,9 +11,9 @@ from shutil import copytree
 import pytest
 
 from qual.reports.folders import read_stored_fleet
-from rackwright.errors import InputError
+from rackwright.errors import InputError, RackwrightError
 from rackwright.retirement.reports import archive_reports
-from rackwright.retirement.rules import Hosts, Sighting, course_for, retiring, sign_of_life
+from rackwright.retirement.rules import Hosts, Sighting, await_silence, course_for, retiring, sign_of_life
 from rackwright.site.inventory import read_inventory
 from rackwright.site.retired import add_retired, read_retired, remove_retired
 from rackwright.site.summary import draw, summarize
@@ -96,6 +96,24 @@ def test_a_host_that_turns_us_away_is_on(message, is_on):
     assert bool(sign_of_life({"unreachable": True, "msg": message})) == is_on
 
 
+def silent_at_seconds(is_alive_at):
+    pauses = []
+    await_silence(
+        "a",
+        30,
+        lambda: "it refuses" if is_alive_at(sum(pauses)) else None,
+        lambda: sum(pauses),
+        pauses.append,
+    )
+    return sum(pauses)
+
+
+def test_a_slow_shutdown_is_waited_for_and_a_reboot_is_none():
+    assert silent_at_seconds(lambda now: now < 100 and now != 10) == 130
+    with pytest.raises(RackwrightError, match="has not powered off in 600 s: it refuses"):
+        silent_at_seconds(lambda now: not 10 < now < 30)
+
+
 @pytest.mark.parametrize("source", [".", "hosts.yml"])
 def test_a_retired_node_is_no_part_of_the_site_until_it_returns(inventory, source):
     before = site_of(inventory / source)
@@ -103,7 +121,6 @@ def test_a_retired_node_is_no_part_of_the_site_until_it_returns(inventory, sourc
     site = site_of(inventory / source)
     assert (list(site.nodes), summarize(site)["retired"]) == (NAMES[1:], NAMES[:1])
     assert min(summarize(site)["nodes"][NAMES[1]]["safe_limits_watts"]) > 329
-    assert NAMES[0] not in site.model_dump_json()
     assert site_of(inventory / source, returning=NAMES[:1]) == before
     assert [remove_retired(inventory, NAMES[:1]) for _ in range(2)] == [True, False]
     assert site_of(inventory / source) == before

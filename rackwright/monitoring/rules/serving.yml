@@ -39,7 +39,7 @@ NodeLeftDrained:
   when: node:drained unless on (node) rackwright_node_maintenance == 1
   for: 4h
   summary: "{{ $labels.node }} has been drained for over 4 hours, and serves nothing."
-  action: If its upgrade or retirement was interrupted, run that again. Otherwise run playbooks/undrain.yml.
+  action: If its upgrade or retirement was interrupted, run that again. Otherwise run playbooks/undrain.yml for it.
 
 GatewayDown:
   severity: critical

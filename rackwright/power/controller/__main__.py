@@ -129,10 +129,11 @@ def forget(arguments: Namespace) -> None:
 
 def retire(arguments: Namespace) -> None:
     """Revoke a node, and refuse its name from now on. playbooks/retire.yml does this."""
-    changes = [
-        Retired(arguments.config_dir).add(arguments.node),
-        _revoke(arguments, Identity("node", arguments.node)),
-    ]
+    retired, known = Retired(arguments.config_dir), _ask(arguments, "/v1/status", None)["nodes"]
+    held_watts = known[arguments.node]["reserved_watts"] if arguments.node in known else ()
+    changes = [retired.add(arguments.node, held_watts), _revoke(arguments, Identity("node", arguments.node))]
+    if arguments.cleaned:
+        retired.note_cleaned(arguments.node)
     if arguments.powered_off:
         changes.append(_ask(arguments, "/release", _about(arguments))["changed"])
     print_json({"changed": any(changes)})
@@ -140,7 +141,7 @@ def retire(arguments: Namespace) -> None:
 
 def reinstate(arguments: Namespace) -> None:
     """Accept a retired node's name again. Its old keys stay revoked. playbooks/reinstate.yml does this."""
-    print_json({"changed": Retired(arguments.config_dir).remove(arguments.node)})
+    print_json({"changed": Retired(arguments.config_dir).remove(arguments.node, arguments.share_watts)})
 
 
 def members(arguments: Namespace) -> None:
@@ -235,7 +236,12 @@ def main() -> None:
     command = commands.add("retire node01 --powered-off", retire)
     command.add_argument("node", type=name_argument)
     command.add_argument("--powered-off", action="store_true", help="it is off, so give its watts away")
-    commands.add("reinstate node01", reinstate).add_argument("node", type=name_argument)
+    command.add_argument("--cleaned", action="store_true", help="its share is gone from its disk")
+    command = commands.add("reinstate node01 --share-watts 450 450", reinstate)
+    command.add_argument("node", type=name_argument)
+    command.add_argument(
+        "--share-watts", type=float, nargs="+", help="refuse it if it would boot above these"
+    )
     commands.add("members", members)
     commands.run()
 

@@ -23,7 +23,9 @@ def load_site(fleet: Fleet, site: Site) -> Fleet:
     departed = {
         name: _rehang(node, before, site)
         for name, node in before.nodes.items()
-        if name not in site.nodes and (name in fleet.accounts or name in fleet.unaccounted)
+        if name not in site.nodes
+        # One that is being retired may still be on, even if it never held a share.
+        and (name in fleet.accounts or name in fleet.unaccounted or name in site.retired)
     }
     layout = Layout(site, departed, fleet.layout.controls.within(site, frozenset([*site.nodes, *departed])))
     accounts = {name: _resized(each, len(layout.gpus[name])) for name, each in fleet.accounts.items()}
@@ -84,7 +86,10 @@ def forget(fleet: Fleet, name: str) -> Fleet:
 
 def release(fleet: Fleet, name: str) -> Fleet:
     site = fleet.layout.site
-    return forget(load_site(fleet, site.model_copy(update={"nodes": _without(site.nodes, name)})), name)
+    if name in site.nodes:
+        retired = tuple(sorted({*site.retired, name}))
+        site = site.model_copy(update={"nodes": _without(site.nodes, name), "retired": retired})
+    return forget(load_site(fleet, site), name)
 
 
 def allow_leases(fleet: Fleet, watts: int) -> Fleet:

@@ -1,2 +1,3 @@
 ---
 reinstate_nodes: []
+reinstate_erased: []

@@ -7,3 +7,7 @@ argument_specs:
         type: list
         elements: str
         description: The nodes, by their full names. Give it for one run, as `-e reinstate_nodes=NODE,NODE`.
+      reinstate_erased:
+        type: list
+        elements: str
+        description: Those of them that were retired dead, and whose system disk you have erased or replaced since.

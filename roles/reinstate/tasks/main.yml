@@ -9,6 +9,7 @@
   rackwright.fleet.retirement:
     step: choose_returning
     nodes: "{{ reinstate_nodes }}"
+    erased: "{{ reinstate_erased }}"
   register: reinstate_choice
   run_once: true
 
@@ -18,7 +19,7 @@
 
 - name: The CA may certify the name again
   ansible.builtin.command:
-    argv: [rackwright-controller, reinstate, "{{ inventory_hostname }}"]
+    argv: "{{ ['rackwright-controller', 'reinstate', inventory_hostname] + reinstate_choice.options[inventory_hostname] }}"
   delegate_to: "{{ site_plan.control }}"
   register: reinstate_answer
   changed_when: reinstate_answer.rc == 0 and (reinstate_answer.stdout | from_json).changed
@@ -40,4 +41,4 @@
   ansible.builtin.debug:
     msg: >-
       Once `rackwright status` shows no pending cut, power {{ inventory_hostname }} on and run site.yml,
-      which certifies and qualifies it anew.
+      which certifies it anew. Until then it hears of no cut or emergency.

@@ -13,4 +13,4 @@ argument_specs:
         description: Those of them that are dead, and that you have unplugged. One that shows any sign of life is refused.
       retire_shutdown_seconds:
         type: int
-        description: How long a node may still draw power after its SSH has ended. Its watts are returned after that.
+        description: How long a node may still draw power after its network has fallen silent. Its watts are returned after that.

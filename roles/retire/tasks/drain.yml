@@ -1,22 +1,20 @@
 ---
-- name: Drain | Its GPUs are cleared
-  ansible.builtin.import_role:
-    name: rackwright.fleet.drain
-  vars:
-    drain_reason: its retirement
+- name: Drain | Clear
+  ansible.builtin.import_tasks: clear.yml
 
 - name: Drain | A busy node stays in the site
-  when: not drain_result.drained
+  when: retire_obstacle | length > 0
   block:
+    # Half upgraded, it has no driver that has passed.
     - name: Drain | It has its service back
       ansible.builtin.import_role:
         name: rackwright.fleet.drain
         tasks_from: undo
-      when: inventory_hostname not in site_plan.retired
+      when: inventory_hostname not in site_plan.retired and not retire_cleared.state.upgrade_unfinished
 
     - name: Drain | It is not retired
       ansible.builtin.fail:
-        msg: "{{ inventory_hostname }} stays on, and keeps its watts. {{ drain_result.detail }}"
+        msg: "{{ inventory_hostname }} stays on, and keeps its watts. {{ retire_obstacle }}"
 
 - name: Drain | Its last report is on this machine
   rackwright.fleet.collect_report:

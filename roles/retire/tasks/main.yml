@@ -28,7 +28,9 @@
 # Only now, since a node that is on can draw them.
 - name: Its watts go to the other nodes
   ansible.builtin.command:
-    argv: [rackwright-controller, retire, "{{ inventory_hostname }}", --powered-off]
+    argv: "{{ ['rackwright-controller', 'retire', inventory_hostname, '--powered-off'] + retire_cleaned_option }}"
+  vars:
+    retire_cleaned_option: "{{ ['--cleaned'] if retire_course.is_on else [] }}"
   delegate_to: "{{ site_plan.control }}"
   register: retire_release
   changed_when: retire_release.rc == 0 and (retire_release.stdout | from_json).changed

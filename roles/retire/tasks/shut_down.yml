@@ -1,4 +1,13 @@
 ---
+- name: Shut down | Work that began since the drain is seen
+  ansible.builtin.import_tasks: clear.yml
+
+- name: Shut down | Nobody's work would end with the node
+  ansible.builtin.assert:
+    that: retire_obstacle | length == 0
+    fail_msg: "{{ inventory_hostname }} is out of service, but stays on and keeps its watts. {{ retire_obstacle }}"
+    quiet: true
+
 - name: Shut down | Nothing holds the site's credentials in memory
   ansible.builtin.command:
     # As patterns, which need not match on a node that was never set up.
@@ -30,29 +39,6 @@
     argv: [systemd-run, --on-active=2, --timer-property=AccuracySec=100ms, systemctl, poweroff]
   changed_when: true
 
-- name: Shut down | Its SSH has ended; if not, cut its power and use retire_confirmed_off
-  ansible.builtin.command: sleep 3
-  register: retire_last_answer
-  until: retire_last_answer is unreachable
-  retries: 100
-  delay: 0
-  changed_when: false
-  ignore_unreachable: true
-
-- name: Shut down | It has had the time to power off
-  ansible.builtin.wait_for:
-    timeout: "{{ retire_shutdown_seconds }}"
-  delegate_to: "{{ site_plan.control }}"
-
-- name: Shut down | It is asked once more, and should be unreachable
-  ansible.builtin.ping:
-  register: retire_silence
-  ignore_unreachable: true
-
-- name: Shut down | It shows no sign of life
-  ansible.builtin.assert:
-    that: retire_silence | rackwright.fleet.sign_of_life is none
-    fail_msg: >-
-      {{ inventory_hostname }} has not powered off: {{ retire_silence | rackwright.fleet.sign_of_life }}. It keeps its
-      watts. Cut its power, and run again with -e retire_confirmed_off={{ inventory_hostname }}.
-    quiet: true
+- name: Shut down | It has fallen silent, and stayed so
+  rackwright.fleet.await_silence:
+    seconds: "{{ retire_shutdown_seconds }}"

@@ -12,7 +12,9 @@ def describe_changes(before: Layout, after: Layout) -> Iterator[str]:
     for name, gpus in after.gpus.items():
         new = watts_text(after.safe_shares.of(gpus))
         because = f"because {after.safe_shares.reason(gpus)}"
-        if name in after.departed and name not in before.departed:
+        if name in after.departed and name not in before.departed and name in after.site.retired:
+            yield f"{name}: is being retired, and keeps {new} until retire.yml has seen it off."
+        elif name in after.departed and name not in before.departed:
             yield (
                 f"{name}: has left the inventory, and keeps {new} until it is off and you run "
                 f"`rackwright-controller forget {name}`."
