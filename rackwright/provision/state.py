@@ -90,6 +90,7 @@ class NodeState(BaseModel):
 
     foreign_processes: list[Process] = []  # on the GPUs, and not in a container of ours
     foreign_containers: list[str] = []
+    containers_without_gpus: list[str] = []  # of those
     gpus_in_use: bool = False  # by such a process, or by a container that was given GPUs
     runs_ansible: bool = False
     in_service: bool = False
@@ -197,6 +198,9 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         bound_bus_ids=(_json_object(raw["binding"]) or {}).get("bus_ids", []),
         foreign_processes=[Process.model_validate(process) for process in processes],
         foreign_containers=[container.name.lstrip("/") for container in theirs],
+        containers_without_gpus=[
+            each.name.lstrip("/") for each in theirs if not re.search("nvidia|gpu", each.devices)
+        ],
         gpus_in_use=bool(processes) or any(re.search("nvidia|gpu", each.devices) for each in theirs),
         runs_ansible=raw["boot_id"] == ansibles_boot_id,
         in_service=raw["in_service"],
