@@ -61,9 +61,9 @@ def _step(
     tolerance = read_settings(given["settings"], list(nodes)).tolerance
     failure = next((str(each["detail"]) for each in variables["site_setbacks"]), "")
     steps: dict[str, Callable[[], None]] = {
-        "survey": lambda: turn.survey(node, goal, name, nodes[name]["group"]),
+        "survey": lambda: turn.survey(node, goal, name, nodes[name], may_reboot=given["may_reboot"]),
         "prepare": turn.prepare,
-        "begin": lambda: turn.begin(node, name, nodes[name]["group"]),
+        "begin": lambda: turn.begin(node, name, nodes[name]["group"], may_disturb=given["may_disturb"]),
         "apply": turn.apply,
         "confirm": lambda: turn.confirm(node),
         "compare": lambda: turn.compare(tolerance),

@@ -1,6 +1,7 @@
 """From the inventory's versions and a node's state to what the node is asked for."""
 
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
@@ -13,6 +14,7 @@ from rackwright.provision.state import NodeState
 from rackwright.provision.summary import stop_text
 from rackwright.upgrade.change import PREBUILT_MODULES, Request
 
+FRESH_FIGURES = "First run site.yml for all nodes, with their present versions and -e qualify_again=true."
 _Text = Annotated[str, BeforeValidator(lambda given: "" if given is None else str(given).strip())]
 _IMAGE_META = re.compile(r"linux-(image-|headers-)?(generic|amd64|arm64)")
 
@@ -142,3 +144,11 @@ def obstacle_to(request: Request, node: NodeState) -> str:
         )
     builds_a_module = request.driver_packages or not kernel.has_prebuilt_driver(node)
     return secure_boot_obstacle(node) if builds_a_module and request.kernel is not None else ""
+
+
+def outdated_figures(node: NodeState, profile: Mapping[str, Any]) -> str:
+    """Why its next report would be unlike its last, whatever the upgrade does. Empty if it would not."""
+    then_watts = (node.qualified_as or {}).get("subject", {}).get("profile", {}).get("power_limit_watts")
+    if then_watts in (None, now_watts := profile["power_limit_watts"]):
+        return ""
+    return f"It was qualified at {then_watts} W, and its profile now has {now_watts} W. {FRESH_FIGURES}"

@@ -29,6 +29,7 @@ class Member:
     goal: str = ""
     models: frozenset[str] = frozenset()  # that it serves now
     is_busy: bool = False
+    reboots_by_hand: bool = False  # so the rollout stops at it
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ def next_batch(members: Sequence[Member], size: int, canary: str = "") -> Batch:
             f"Put that right, or add --limit '{','.join(f'!{name}' for name in unprepared)}'."
         )
     due = [each for each in members if each.standing == "due"]
+    due = [each for each in due if not each.reboots_by_hand or each.name == canary] or due[:1]
     proven = {each.goal for each in members if each.standing == "upgraded"}
     if canary in named("skipped", "apart") and not proven:
         return Batch(halt=f"The canary {canary} was left out. Run again, or name another in upgrade_canary.")
@@ -109,6 +111,10 @@ def plan_text(members: Sequence[Member], size: int, canary: str, control: str) -
         away = [each for each in members if each.name in batch.nodes]
         if models := sorted(lost(away, members)):
             lines.append(f"    Meanwhile nobody serves {listing(models)}: no other node has a replica.")
+        if by_hand := [each.name for each in away if each.reboots_by_hand]:
+            lines.append(
+                f"    The run stops with {listing(by_hand)} out of service: reboot it, and run again."
+            )
         if control in batch.nodes:
             lines.append(f"    {control} is the control host, so its reboot interrupts every request.")
     return "\n".join(["Order:", *lines]) if lines else ""

@@ -121,6 +121,8 @@ class Steps:
 
     def _install(self, journal: Journal) -> bool:
         change = journal.change
+        if journal.phase == "draining" and not self._machine.dpkg_is_sound():
+            raise PackageError("Someone's install is half finished. Run `dpkg --configure -a` on the node.")
         if journal.phase != "installed":
             self._records.note(replace(journal, phase="installing"))
             self._match(change.after, going_back=False)
@@ -161,8 +163,16 @@ class Steps:
         return self._records.note(replace(journal, settled_boot_id=self._machine.boot().id))
 
     def _match(self, side: Side, *, going_back: bool) -> None:
+        try:
+            self._match_versions(side, going_back=going_back)
+        except PackageError:
+            if going_back:  # a node that is stuck must not also be open to any update
+                self._match_settings(side)
+            raise
+        self._match_settings(side)
+
+    def _match_settings(self, side: Side) -> None:
         machine = self._machine
-        self._match_versions(side, going_back=going_back)
         packages, automatic = machine.packages(), machine.automatic()
         for path, text in side.files.items():
             if machine.read_file(path) != text:
@@ -170,7 +180,7 @@ class Steps:
         held = {name for name, each in packages.items() if each.held}
         marks = (("hold", "unhold", side.held, held), ("auto", "manual", side.automatic, automatic))
         for on, off, wanted, marked in marks:
-            machine.mark(on, [name for name in wanted if wanted[name] and name not in marked])
+            machine.mark(on, [name for name in packages if wanted.get(name) and name not in marked])
             machine.mark(off, [name for name in wanted if not wanted[name] and name in marked])
 
     def _match_versions(self, side: Side, *, going_back: bool) -> None:

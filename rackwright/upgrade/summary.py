@@ -29,6 +29,7 @@ class Progress(BaseModel):
     phase: str | None = None  # of its journal, if it has one
     driver: str = ""  # of the side that it is going to
     needs_reboot: bool = False
+    may_reboot: bool = True
     reboot_now: bool = False
     must_qualify: bool = True
     failure: str = ""  # as its journal has it
@@ -83,7 +84,8 @@ def member_of(
     models = frozenset(declared[slot] for slot in progress.ready_slots or () if slot in declared)
     has_dropped_out = progress.standing in ("due", "resumable") and not goes_on
     standing: Standing = "unprepared" if has_dropped_out else progress.standing
-    return Member(name, standing, progress.goal, models, progress.is_busy)
+    reboots_by_hand = progress.needs_reboot and not progress.may_reboot
+    return Member(name, standing, progress.goal, models, progress.is_busy, reboots_by_hand)
 
 
 def changes_text(nodes: Mapping[str, Progress]) -> str:

@@ -17,8 +17,16 @@ from rackwright.provision.state import NodeState
 from rackwright.serving.replicas.fleet import for_report
 from rackwright.serving.replicas.records import Shown
 from rackwright.upgrade.comparison import Comparison, can_be_compared, compare
-from rackwright.upgrade.request import Goal, obstacle_to, reason_to_wait, request_for
+from rackwright.upgrade.request import (
+    FRESH_FIGURES,
+    Goal,
+    obstacle_to,
+    outdated_figures,
+    reason_to_wait,
+    request_for,
+)
 from rackwright.upgrade.summary import Progress
+from rackwright.words import listing
 
 # Runs a step of the module on the node, with these arguments.
 Ask = Callable[..., Mapping[str, Any]]
@@ -38,10 +46,13 @@ class Turn:
     def __init__(self, progress: Progress, ask: Ask) -> None:
         self.progress, self._ask = progress, ask
 
-    def survey(self, node: NodeState, goal: Goal, name: str, group: str | None) -> None:
+    def survey(
+        self, node: NodeState, goal: Goal, name: str, share: Mapping[str, Any], *, may_reboot: bool
+    ) -> None:
         progress, answer = self.progress, self._step("survey")
         progress.goal, progress.ready_slots = str(goal), answer["ready_slots"]
         progress.is_busy = node.gpus_in_use or bool(node.foreign_containers)
+        progress.may_reboot = may_reboot and not node.runs_ansible
         if journal := answer["journal"]:
             progress.ready_slots = journal["ready_slots"]
             progress.is_called_off = journal["goal"] != progress.goal
@@ -52,10 +63,10 @@ class Turn:
         if (request := request_for(node, goal)) is None:
             progress.standing = "current"
             return
-        if reason := reason_to_wait(node, name, group):
+        if reason := reason_to_wait(node, name, share["group"]):
             progress.standing = "apart"
             raise DeferredError(reason)
-        if obstacle := obstacle_to(request, node):
+        if obstacle := obstacle_to(request, node) or outdated_figures(node, share["profile"]):
             raise RackwrightError(obstacle)
         progress.request = asdict(request)
 
@@ -74,11 +85,19 @@ class Turn:
             "Run site.yml for it with its present versions and -e qualify_again=true."
         )
 
-    def begin(self, node: NodeState, name: str, group: str | None) -> None:
+    def begin(self, node: NodeState, name: str, group: str | None, *, may_disturb: bool) -> None:
         # Hours may have passed since the survey.
         if self.progress.standing == "due" and (reason := reason_to_wait(node, name, group)):
             self.progress.standing = "apart"
             raise DeferredError(reason)
+        # No drain would end these, so none stops the models, or kills anything, in vain.
+        in_the_way = [] if may_disturb or not self.progress.needs_reboot else node.containers_without_gpus
+        if self.progress.standing == "due" and in_the_way:
+            self.progress.standing = "skipped"
+            raise DeferredError(
+                f"Its reboot would end the container {listing(in_the_way)}. "
+                f"Stop that, or run again with -e site_disturb={name}."
+            )
         self.progress.standing = "begun"
         self._step("begin", goal=self.progress.goal)
 
@@ -99,6 +118,8 @@ class Turn:
     def compare(self, tolerance: float) -> None:
         comparison = self._comparison(tolerance)
         self.progress.comparison = comparison.text
+        if comparison.verdict == "unmeasured":
+            raise RackwrightError(f"{comparison.text} {FRESH_FIGURES}")
         if comparison.verdict != "same":
             raise RackwrightError(comparison.text)
 

@@ -8,7 +8,7 @@ from rackwright.packages.errors import PackageError
 from rackwright.packages.guard import DryRun
 from rackwright.provision.toolkit import toolkit_obstacle
 from rackwright.upgrade.change import Boot, Present, order_for, plan_change
-from rackwright.upgrade.request import obstacle_to, read_goal, reason_to_wait, request_for
+from rackwright.upgrade.request import obstacle_to, outdated_figures, read_goal, reason_to_wait, request_for
 from tests.provision.nodes import GA, node
 
 OLD, NEW, FIXED = "590.48.01", "595.84", "6.8.0-100-generic"
@@ -147,6 +147,12 @@ def test_reasons_to_wait(fields, cause):
 def test_a_bad_version_is_named(setting):
     with pytest.raises(InputError, match=next(iter(setting))):
         str(goal(**setting))
+
+
+def test_figures_from_another_power_limit_are_refused_beforehand():
+    state = node(qualified_as={"subject": {"profile": {"power_limit_watts": 450}}})
+    assert outdated_figures(state, {"power_limit_watts": 450}) == ""
+    assert "qualify_again" in outdated_figures(state, {"power_limit_watts": 400})
 
 
 def test_site_yml_leaves_the_toolkit_of_a_node_in_service_to_upgrade_yml():

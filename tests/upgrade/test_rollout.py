@@ -38,6 +38,12 @@ def test_the_canary_is_free_and_not_a_models_only_replica():
     assert order([member("a", is_busy=True), member("b", models=["solo"]), member("c")])[0] == "c"
 
 
+def test_a_node_that_must_be_rebooted_by_hand_goes_last_and_the_plan_says_so():
+    fleet = [member("a", reboots_by_hand=True), *map(member, "bcd")]
+    assert order(fleet, size=9) == ["b", "cd", "a"]
+    assert "stops with a out of service" in plan_text(fleet, 9, "", "control")
+
+
 def test_a_models_replicas_do_not_go_together_and_an_only_one_is_told_of():
     fleet = [
         member("a"),

@@ -15,6 +15,7 @@ from rackwright.provision.summary import Setback
 from rackwright.upgrade import lock
 from rackwright.upgrade.detached import detached
 from rackwright.upgrade.summary import Outcome, Progress, summary_text
+from rackwright.upgrade.turn import DeferredError, Turn
 from tests.provision.nodes import node
 
 # Its work kills the whole session that asked for it, as a lost connection would, and then goes on.
@@ -99,3 +100,12 @@ def test_the_table_says_where_a_node_stands_and_what_to_do(progress, setbacks, r
     text = summary_text([outcome], check_mode=False)
     assert re.fullmatch(f"n1 {row}", " ".join(text.splitlines()[1].split()))
     assert advice in text
+
+
+def test_a_container_that_no_drain_would_end_skips_the_node_before_anything_is_stopped():
+    turn = Turn(
+        Progress(standing="due", needs_reboot=True), lambda *_, **__: pytest.fail("the node was asked")
+    )
+    with pytest.raises(DeferredError, match="postgres"):
+        turn.begin(node(in_service=True, containers_without_gpus=["postgres"]), "n1", None, may_disturb=False)
+    assert turn.progress.standing == "skipped"

@@ -130,6 +130,6 @@ def test_what_stands_in_the_way_is_named_and_nothing_changes(node):
         node.prepare()
     node.debian.dpkg("--install", node.debian.offer("monitor", "1", "Depends: libnvidia-compute-580"))
     before = node.state()
-    with pytest.raises(PackageError, match=r"would also remove monitor|cannot make the change"):
+    with pytest.raises(PackageError, match="would also remove monitor"):
         node.prepare()
     assert node.state() == before

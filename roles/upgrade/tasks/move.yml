@@ -43,4 +43,5 @@
     loop_var: upgrade_part
     label: "{{ upgrade_part.role }}"
   vars:
+    packages_for_upgrade: true
     qualify_again: "{{ upgrade_progress.must_qualify }}"

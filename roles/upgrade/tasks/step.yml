@@ -8,6 +8,8 @@
     settings: "{{ upgrade_settings }}"
     host_root: "{{ site_host_root }}"
     reports_dir: "{{ site_reports_dir }}"
+    may_disturb: "{{ inventory_hostname in site_disturb_names }}"
+    may_reboot: "{{ site_allow_reboot | bool }}"
     lock_wait_seconds: "{{ packages_lock_wait_seconds | default(600) }}"
     ready_seconds: "{{ drain_ready_seconds | default(0) }}"  # known wherever a drain has been undone
   register: upgrade_answer

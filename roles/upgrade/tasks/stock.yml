@@ -1,5 +1,5 @@
 ---
-- name: Stock | Apt is ready, and knows the repositories
+- name: Stock | Apt is ready and knows the repositories, and qualification has its tools
   ansible.builtin.include_role:
     name: rackwright.fleet.{{ upgrade_source.role }}
     tasks_from: "{{ upgrade_source.tasks }}"
@@ -7,6 +7,7 @@
     - {role: bundle, tasks: preflight, needed: true}
     - {role: bundle, tasks: main, needed: true}
     - {role: packages, tasks: repair, needed: true}
+    - {role: qualify, tasks: tools, needed: true}  # now, since a rollback may have no repository
     - {role: nvidia_driver, tasks: repository, needed: "{{ upgrade_progress.request.driver_packages | length > 0 }}"}
     - {role: container_toolkit, tasks: repository, needed: "{{ upgrade_progress.request.hold | length > 0 }}"}
   loop_control:
