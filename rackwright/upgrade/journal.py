@@ -28,6 +28,7 @@ class Journal:
     settled_boot_id: str = ""  # of the boot in which the packages reached their side
     was_tested: bool = False  # or may have been, with the new versions
     failure: str = ""
+    first_drain: str = ""  # the drain's record of what ran, which its undoing deletes
 
     @property
     def goes_back(self) -> bool:
@@ -43,6 +44,7 @@ class Records:
         self.folder = root / FOLDER.relative_to("/")
         self._journal, self._change = self.folder / "journal.json", self.folder / "change.json"
         self._baseline = self.folder / "baseline.json"
+        self._drain = self.folder.with_name("drain.json")
         self._report = self.folder.with_name("qualification") / "report.json"
 
     def journal(self) -> Journal | None:
@@ -70,6 +72,14 @@ class Records:
 
     def baseline(self) -> str:
         return read_if_present(self._baseline).decode(errors="replace")
+
+    def drain(self) -> str:
+        return read_if_present(self._drain).decode(errors="replace")
+
+    def recall_drain(self, journal: Journal) -> None:
+        """A second drain would not see a workload that died on the new versions, and never start it again."""
+        if journal.first_drain and not self._drain.exists():
+            write_atomically(self._drain, journal.first_drain)
 
     def keep_baseline(self) -> None:
         write_atomically(self._baseline, self.report())

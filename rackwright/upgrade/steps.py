@@ -43,7 +43,8 @@ class Steps:
         self._records.plan(change)
 
     def begin(self, goal: str) -> None:
-        if self._records.journal():
+        if journal := self._records.journal():
+            self._records.recall_drain(journal)
             return
         change, boot = self._records.planned(), self._machine.boot()
         planned_for = (change.goal, change.before.driver, change.before.kernel, change.next_kernel)
@@ -62,6 +63,8 @@ class Steps:
     def turn_back(self, failure: str) -> None:
         """A node on which nothing has changed stays in the phase `draining`."""
         journal = self._records.journal()
+        if journal:
+            self._records.recall_drain(journal)
         if journal and journal.phase in ("installing", "installed"):
             self._records.note(replace(journal, phase="rolling back", failure=failure))
 
@@ -124,7 +127,8 @@ class Steps:
         if journal.phase == "draining" and not self._machine.dpkg_is_sound():
             raise PackageError("Someone's install is half finished. Run `dpkg --configure -a` on the node.")
         if journal.phase != "installed":
-            self._records.note(replace(journal, phase="installing"))
+            first_drain = journal.first_drain or self._records.drain()
+            journal = self._records.note(replace(journal, phase="installing", first_drain=first_drain))
             self._match(change.after, going_back=False)
             if change.needs_reboot:
                 self._make_bootable(change.after)

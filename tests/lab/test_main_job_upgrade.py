@@ -159,6 +159,7 @@ def test_a_good_driver_arrives_under_load_although_the_run_is_killed_while_dpkg_
     (INVENTORY / f"host_vars/{layout.host_name('node03')}.yml").write_text(
         f'nvidia_driver_version: "{GOOD}"\n'
     )
+    other_marks = undisturbed_marks("node02")
     with load_on(("node02", "node03")):
         with killed_run(["node03"]) as wait_until:
             wait_until("node03", f"{in_phase('installing')} && {DPKG_AT_WORK}")
@@ -168,7 +169,7 @@ def test_a_good_driver_arrives_under_load_although_the_run_is_killed_while_dpkg_
         )
         run = upgrade(("node02", "node03"))
     assert (run.exit_code, results(run)) == (0, {"node02": "current", "node03": "upgraded"}), run
-    assert "node02" not in run.changes
+    assert undisturbed_marks("node02") == other_marks
     drains = host("node03").check_output("journalctl --unit=rackwright-model@0 | grep 'requests in flight'")
     assert re.search(r"requests in flight: [1-9]", drains.splitlines()[-1]), drains
     assert "It is as fast as before" in run.output

@@ -6,6 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
+from rackwright.drain.files import DrainFiles, Record
 from rackwright.packages.errors import PackageError
 from rackwright.upgrade.change import Request
 from tests.upgrade.fake_node import NEW, NEW_KERNEL, OLD, PIN, FakeNode, Killed
@@ -134,3 +135,14 @@ def test_nothing_begins_without_a_way_back(tmp_path, spoil, complaint):
     with pytest.raises(PackageError, match=complaint):
         node.ask("begin", goal=REQUEST.goal)
     assert not (node.records.folder / "baseline.json").exists()
+
+
+def test_a_rollback_knows_what_ran_before_the_first_drain_although_that_was_undone(tmp_path):
+    node, drain, ran = FakeNode(tmp_path), DrainFiles(tmp_path), Record(True, ["trainer.service"])
+    node.ask("prepare", request=asdict(REQUEST))
+    node.ask("begin", goal=REQUEST.goal)
+    drain.save(ran)
+    node.ask("apply")
+    drain.forget()
+    node.ask("turn_back", failure="a replica is down")
+    assert drain.record() == ran
