@@ -93,7 +93,7 @@ class _Restoration:
             self._keep(path)
         for name, image in images.items():
             if image:
-                _write_durably(state / name, image)
+                write_atomically(state / name, image, mode=0o600)
         # Systemd hands the folder to the controller's account only if the folder itself is another's.
         for path in state.iterdir():
             os.chown(path, state.stat().st_uid, state.stat().st_gid)
@@ -197,11 +197,3 @@ class _Restoration:
         kept = self._kept_in / path.relative_to(path.anchor)
         kept.parent.mkdir(parents=True, exist_ok=True)
         shutil.move(path, kept)
-
-
-def _write_durably(path: Path, content: bytes) -> None:
-    with tempfile.NamedTemporaryFile(dir=path.parent, prefix=".new-", delete=False) as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    Path(file.name).replace(path)

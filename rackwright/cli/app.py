@@ -12,7 +12,6 @@ from rackwright.cli.fit import fit
 from rackwright.cli.init import init
 from rackwright.cli.status import status
 
-
 # Imported only when asked for, so that `rackwright power` starts quickly. Each module has a `command`.
 _LAZY_MODULES = {
     "import": "import_nodes",

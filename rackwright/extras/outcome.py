@@ -1,11 +1,12 @@
 """What a step reports, and the record that lets a later run take back only what we gave."""
 
 import json
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from ..power.files import write_atomically
 
 RECORDS = Path("/var/lib/rackwright/extras")
 
@@ -31,13 +32,7 @@ def keep_text(path: Path, text: str, mode: int = 0o644) -> None:
         path.unlink(missing_ok=True)
     elif text != text_of(path):
         path.parent.mkdir(mode=0o755, parents=True, exist_ok=True)
-        draft = path.with_name(f".{path.name}~")  # a name that sudo and the shells pass over
-        with draft.open("w") as file:
-            os.fchmod(file.fileno(), mode)
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write_atomically(path, text, mode=mode)  # sudo and the shells pass over its hidden draft
 
 
 def read_record(name: str) -> dict[str, Any]:

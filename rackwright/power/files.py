@@ -6,12 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 
 
-def write_atomically(path: Path, content: str, *, mode: int = 0o644, group_id: int = -1) -> None:
+def write_atomically(path: Path, content: str | bytes, *, mode: int = 0o644, group_id: int = -1) -> None:
     """The content is on disk when this returns, and was never readable beyond `mode`."""
     descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.")
     try:
-        with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-            file.write(content)
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content.encode() if isinstance(content, str) else content)
             file.flush()
             os.fchown(descriptor, -1, group_id)
             os.fchmod(descriptor, mode)
