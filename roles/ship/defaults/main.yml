@@ -1,4 +1,5 @@
 ---
+ship_nodes: []
 ship_soak_hours: 8
 ship_soak_again: false
 ship_buyer_keys: []
