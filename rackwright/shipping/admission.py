@@ -1,6 +1,5 @@
 """Which nodes may be shipped, and at what limit they may be soaked."""
 
-import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,7 +11,7 @@ from qual.errors import InputError as QualInputError
 from qual.options import read_duration_seconds
 from rackwright.errors import InputError
 from rackwright.provision.state import NodeState
-from rackwright.words import listing
+from rackwright.words import listing, names_in
 
 _RETIRE = "Retire it first, with playbooks/retire.yml."
 
@@ -29,8 +28,7 @@ def named_nodes(
     given: object, gpu_nodes: Collection[str], retired: Collection[str], in_this_run: Collection[str]
 ) -> list[str]:
     """`given` is ship_nodes as the command line has it."""
-    words = given if isinstance(given, list) else re.split(r"[,\s]+", "" if given is None else str(given))
-    names = list(dict.fromkeys(str(word) for word in words if word))
+    names = names_in("ship_nodes", given)
     if not names:
         raise InputError(
             "No node is named, and nothing was changed. Shipping erases the site's credentials, "
