@@ -8,6 +8,7 @@
       ansible.builtin.include_role:
         name: rackwright.fleet.extras
       when:
+        - inventory_hostname not in site_plan.retired
         - site_setbacks | selectattr('stage', '==', 'check') | length == 0
         - site_setbacks | selectattr('kind', '==', 'unreachable') | length == 0
         - >-
