@@ -1,7 +1,8 @@
 ---
-- name: Ready | Nobody else installs, and no install is half finished
+# For a machine that is not the play's node, and so cannot be deferred. An install that needs the repair says so.
+- name: Ready | A half-finished install is repaired, unless that could disturb someone
   rackwright.fleet.packages:
-    repair: "{{ packages_repair | default(true) }}"
-    for_upgrade: "{{ packages_for_upgrade | default(false) }}"
     wait_seconds: "{{ packages_lock_wait_seconds }}"
     spare: "{{ packages_spare }}"
+  register: packages_repaired
+  failed_when: packages_repaired is failed and not packages_repaired.left_alone | default(false)
