@@ -50,7 +50,7 @@
   ansible.builtin.fail:
     msg: "{{ bundle_refusal }}"
   when:
-    - bundle_refusal | length > 0
+    - bundle_refusal | length > 0 and not bundle_is_optional | default(false)
     - site_stage != 'check' or not (site_node.in_service or site_node.share_watts is not none)
 
 - name: Check | The roles know what each machine gets from it

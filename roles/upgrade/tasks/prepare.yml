@@ -27,6 +27,15 @@
   ansible.builtin.include_tasks: stock.yml
   when: upgrade_progress.request is not none
 
+# A lost stick must not stand in the way of a rollback.
+- name: Prepare | A half-done node gets Rackwright's own wheels from the bundle, if that is at hand
+  ansible.builtin.include_role:
+    name: rackwright.fleet.bundle
+    tasks_from: preflight
+  vars:
+    bundle_is_optional: true
+  when: upgrade_progress.standing in ['resumable', 'going back']
+
 - name: Prepare | The drain's settings are sound, and it is shown whose work is in the way
   ansible.builtin.import_role:
     name: rackwright.fleet.drain
