@@ -154,6 +154,18 @@ def test_an_unreachable_node_starts_nothing_and_is_in_the_table():
     assert undisturbed_marks("node01") == before
 
 
+@pytest.mark.exhaustive
+def test_the_whole_fleet_moves_by_canary_and_batch_under_load_and_moves_back():
+    fleet = (*PAIR, "node03")
+    for version in (GOOD, OLD):
+        with load_on(fleet):
+            run = upgrade(fleet, nvidia_driver_version=version, upgrade_batch_size=2)
+        assert (run.exit_code, results(run)) == (0, dict.fromkeys(fleet, "upgraded")), run
+        rounds = re.findall(r"^Next, (\w+): (.*)", run.output, re.MULTILINE)
+        assert [(role, len(names.split(", "))) for role, names in rounds] == [("canary", 1), ("batch", 2)]
+        assert {loaded_driver(node) for node in fleet} == {version}
+
+
 def test_a_good_driver_arrives_under_load_although_the_run_is_killed_while_dpkg_works():
     (INVENTORY / "host_vars").mkdir(exist_ok=True)
     (INVENTORY / f"host_vars/{layout.host_name('node03')}.yml").write_text(
