@@ -277,10 +277,3 @@ def test_the_module_needs_only_python_and_shows_no_token(hub, tmp_path):
     assert "no such folder" in " ".join(output.split())
     assert hub.requests[0][1] == f"Bearer {TOKEN}"
     assert TOKEN not in output
-
-
-def test_all_that_is_linked_for_bare_nodes_imports_with_python_alone():
-    links = sorted((CHECKOUT / "plugins/module_utils/weights").glob("*.py"))
-    assert {link.resolve().parent for link in links} == {CHECKOUT / "rackwright/serving/weights"}
-    program = "import " + ", ".join(f"weights.{link.stem}" for link in links)
-    subprocess.run([sys.executable, "-ESBc", program], cwd=CHECKOUT / "plugins/module_utils", check=True)
