@@ -56,6 +56,9 @@ WORKLOAD_DROP_INS = "*.d/50-rackwright-workload.conf"
 PIN_FILES = ("apt/preferences.d/rackwright-*", "apt/apt.conf.d/*rackwright*", "default/grub.d/*rackwright*")
 AGENT_UNITS = ("rackwright-agent.service", "nvidia-persistenced.service")
 OUR_NAME = re.compile(r"^rackwright[^:]*", re.MULTILINE)
+DOCKER_SOCKET = "/run/docker.sock"
+# What cannot be read must not count as none. This stands for someone's container, without GPUs.
+UNKNOWN_CONTAINER = "unknown\tunknown (Docker does not answer)\tfalse\t[]"
 MAX_GPUS = 16
 
 
@@ -95,11 +98,16 @@ class Programs:
         return ""
 
     def docker(self, route: str) -> Any:
-        """Over its socket, since starting the command takes longer than all of these answers."""
-        head, _, body = self.exchange("/run/docker.sock", f"GET {route} HTTP/1.0\r\n\r\n").partition("\n\n")
-        with contextlib.suppress(ValueError):
-            return json.loads(body) if head.split()[1:2] == ["200"] else None
-        return None
+        """Empty if there is no such thing, and None if Docker does not say.
+
+        Over its socket, since starting the command takes longer than all of these answers.
+        """
+        head, _, body = self.exchange(DOCKER_SOCKET, f"GET {route} HTTP/1.0\r\n\r\n").partition("\n\n")
+        status = head.split()[1:2]
+        if status == ["200"]:
+            with contextlib.suppress(ValueError):
+                return json.loads(body)
+        return {} if status == ["404"] else None
 
 
 def read(path: Path) -> str:
@@ -156,19 +164,26 @@ def gpu_processes(programs: Programs) -> list[dict[str, Any]]:
 def docker(programs: Programs) -> dict[str, Any]:
     # Asking a stopped Docker would start it, through its socket.
     if not programs.ask("systemctl", "is-active", "docker.service")[0]:
-        return {"containers": "", "images": [], "docker_version": None}
-    running = [
-        programs.docker(f"/containers/{each['Id']}/json")
-        for each in programs.docker("/containers/json") or []
-    ]
+        containers = UNKNOWN_CONTAINER if "systemctl" in programs.timed_out else ""
+        return {"containers": containers, "images": [], "docker_version": None}
+    containers = "\n".join(container_lines(programs))
     images = programs.docker("/images/json") or []
     return {
-        "containers": "\n".join(map(container_line, filter(None, running))),
+        "containers": containers,
         "images": sorted(
             name for each in images for key in ("RepoTags", "RepoDigests") for name in each.get(key) or []
         ),
         "docker_version": (programs.docker("/version") or {}).get("Version"),
     }
+
+
+def container_lines(programs: Programs) -> list[str]:
+    listed = programs.docker("/containers/json")
+    if not isinstance(listed, list):
+        return [UNKNOWN_CONTAINER]
+    described = [programs.docker(f"/containers/{each['Id']}/json") for each in listed]
+    lines = [container_line(each) for each in described if each]  # not one that has gone meanwhile
+    return [*lines, UNKNOWN_CONTAINER] if None in described else lines
 
 
 def container_line(container: dict[str, Any]) -> str:

@@ -1,8 +1,10 @@
-import runpy
-from pathlib import Path
+import json
+import socketserver
+import threading
 
 import pytest
 
+from plugins.modules import node_state
 from rackwright.provision.state import NodeState, parse_state
 from rackwright.provision.summary import reboot_obstacle
 
@@ -33,7 +35,6 @@ BARE = dict.fromkeys(
     **dict.fromkeys(("release", "drained_for", "docker_version")),
     **{name: [] for name in ("users", "groups", "images", "timed_out")},
 }
-MODULE = runpy.run_path(str(Path(__file__).parents[2] / "plugins/modules/node_state.py"))
 OURS = 'aaa111\t/rackwright-model-0\ttrue\trunc [{"Driver":"cdi","DeviceIDs":["nvidia.com/gpu=all"]}] []'
 
 
@@ -152,13 +153,13 @@ def test_each_card_is_asked_alone_where_one_lost_card_spoils_the_whole_answer(tm
     )
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
-    node = state(gpus=MODULE["gpu_table"](MODULE["Programs"](60)))
+    node = state(gpus=node_state.gpu_table(node_state.Programs(60)))
     assert [gpu.uuid for gpu in node.gpus] == ["GPU-0", "GPU-2"]
     assert "GPU1: Unknown Error" in node.gpu_error
 
 
 def test_a_program_that_hangs_is_given_up_and_named():
-    programs = MODULE["Programs"](0.05)
+    programs = node_state.Programs(0.05)
     assert programs.ask("sleep", "60") == (False, "")
     assert programs.timed_out == {"sleep"}
 
@@ -172,7 +173,9 @@ def test_a_program_that_hangs_is_given_up_and_named():
 )
 def test_dockers_own_description_of_a_container_is_read_without_its_secrets(host_config, in_use):
     config = {"Labels": None, "Env": ["TOKEN=secret"]}
-    line = MODULE["container_line"]({"Id": "b2", "Name": "/lab", "Config": config, "HostConfig": host_config})
+    line = node_state.container_line(
+        {"Id": "b2", "Name": "/lab", "Config": config, "HostConfig": host_config}
+    )
     assert "secret" not in line
     assert (state(containers=line).foreign_containers, state(containers=line).gpus_in_use) == (
         ["lab"],
@@ -192,3 +195,68 @@ def test_the_agents_answer_and_its_units_are_read():
         "b.service": ("inactive", ""),
     }
     assert state(agent_answer="").agent_answer is None
+
+
+def answer(status, body):
+    return f"HTTP/1.0 {status} Reason\r\n\r\n{json.dumps(body)}"
+
+
+LISTED = {
+    "/containers/json": answer(200, [{"Id": "a1"}, {"Id": "b2"}]),
+    "/containers/a1/json": answer(200, {"Id": "a1", "Name": "/lab", "Config": {}, "HostConfig": {}}),
+}
+UNKNOWN = "unknown (Docker does not answer)"
+
+
+@pytest.fixture
+def docker_socket(tmp_path, monkeypatch):
+    """Where a Docker that systemd calls active would listen."""
+    (tmp_path / "systemctl").write_text("#!/bin/sh\n")
+    (tmp_path / "systemctl").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.chdir(tmp_path)  # a socket's path must be short
+    monkeypatch.setattr(node_state, "DOCKER_SOCKET", "docker.sock")
+    return "docker.sock"
+
+
+@pytest.mark.parametrize(
+    ("answers", "foreign"),
+    [
+        ({"/containers/json": answer(200, [])}, []),
+        ({}, [UNKNOWN]),
+        ({"/containers/json": answer(500, {"message": "no"})}, [UNKNOWN]),
+        ({"/containers/json": answer(404, {"message": "no"})}, [UNKNOWN]),
+        ({"/containers/json": answer(200, [])[:-1]}, [UNKNOWN]),
+        (LISTED | {"/containers/b2/json": answer(404, {"message": "No such container"})}, ["lab"]),
+        (LISTED | {"/containers/b2/json": answer(500, {"message": "no"})}, ["lab", UNKNOWN]),
+        (LISTED, ["lab", UNKNOWN]),
+    ],
+)
+def test_containers_that_cannot_be_read_count_as_someones(docker_socket, answers, foreign):
+    class Docker(socketserver.BaseRequestHandler):
+        def handle(self):
+            route = self.request.recv(1024).decode().split()[1]
+            self.request.sendall(answers.get(route, "").encode())
+
+    with socketserver.UnixStreamServer(docker_socket, Docker) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            node = state(**node_state.docker(node_state.Programs(60)))
+        finally:
+            server.shutdown()
+    assert (node.foreign_containers, node.containers_without_gpus) == (foreign, foreign)
+    assert not node.gpus_in_use
+
+
+def test_a_docker_that_hangs_or_has_no_socket_may_have_containers(docker_socket):
+    assert node_state.container_lines(node_state.Programs(60)) == [node_state.UNKNOWN_CONTAINER]
+    with socketserver.UnixStreamServer(docker_socket, socketserver.BaseRequestHandler):  # never accepts
+        assert node_state.container_lines(node_state.Programs(0.05)) == [node_state.UNKNOWN_CONTAINER]
+
+
+@pytest.mark.parametrize(
+    ("script", "timeout_seconds", "foreign"), [("exit 3", 60, []), ("exec /bin/sleep 60", 0.05, [UNKNOWN])]
+)
+def test_docker_is_stopped_only_if_systemd_says_so(docker_socket, tmp_path, script, timeout_seconds, foreign):
+    (tmp_path / "systemctl").write_text(f"#!/bin/sh\n{script}\n")
+    assert state(**node_state.docker(node_state.Programs(timeout_seconds))).foreign_containers == foreign
