@@ -16,6 +16,8 @@ from typing import Any
 
 from ansible.module_utils.basic import AnsibleModule
 
+from ..module_utils.packages.database import FIELDS as PACKAGE_FIELDS
+
 DOCUMENTATION = """
 module: node_state
 short_description: Read a node's system, driver, GPUs and their users
@@ -48,7 +50,6 @@ state:
 """
 
 GPU_FIELDS = "pci.bus_id,uuid,name,power.limit,persistence_mode,driver_version"
-PACKAGE_FIELDS = "${db:Status-Abbrev}\t${Package}:${Architecture}\t${Version}\n"
 SIGNING_KEYS = ("/var/lib/shim-signed/mok/MOK.der", "/var/lib/dkms/mok.pub")
 STATE = Path("/var/lib/rackwright")
 RELEASE = Path("/opt/rackwright/current")

@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from qual.numbering import bus_ids_by_number
 from rackwright.health.fatal_event import FatalEvent, parse_fatal_event
+from rackwright.packages.database import parse_packages, unfinished
 from rackwright.power.messages import Share
 
 _DRIVER_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
@@ -161,20 +162,18 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
     theirs = [container for container in containers if container.id not in ours]
     processes = [each for each in raw["gpu_processes"] if not any(own in each["cgroup"] for own in ours)]
     gpus, share = _gpus(raw["gpus"]), _parsed(Share, raw["share"])
-    listing = _package_rows(raw["packages"], raw["package_architecture"].strip())
+    packages = parse_packages(raw["packages"], raw["package_architecture"].strip())
     return NodeState(
         platform=f"{release.get('ID', 'unknown')}-{release.get('VERSION_ID', 'unknown')}",
         architecture=raw["architecture"],
         python=raw["python"],
         # A half-installed package counts as absent, so that apt is asked again.
         packages={
-            name: Package(version=version, held=status[0] == "h")
-            for status, name, version in listing
-            if status[1] == "i"
+            name: Package(version=each.version, held=each.held)
+            for name, each in packages.items()
+            if not each.unfinished
         },
-        unfinished_packages=[
-            name for status, name, _ in listing if status[1] not in "inc" or status[2:3] == "R"
-        ],
+        unfinished_packages=[each.name for each in unfinished(packages)],
         dpkg_interrupted=raw["dpkg_interrupted"],
         apt_sources=raw["apt_sources"],
         pins=raw["pins"],
@@ -233,15 +232,6 @@ def _driver_version(text: str) -> str | None:
     """Reads modinfo's answer, and the banners of the open and the proprietary module."""
     found = _DRIVER_VERSION.search(text.partition("\n")[0])
     return found.group() if found else None
-
-
-def _package_rows(listing: str, native_architecture: str) -> list[tuple[str, str, str]]:
-    """Status, name and version, from dpkg-query's lines."""
-    rows = (line.split("\t") for line in listing.splitlines())
-    return [
-        (status, name.removesuffix(":all").removesuffix(f":{native_architecture}"), version)
-        for status, name, version in rows
-    ]
 
 
 def _gpus(table: str) -> list[Gpu]:

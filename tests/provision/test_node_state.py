@@ -70,6 +70,11 @@ def test_only_whole_packages_count_as_installed():
     assert parsed.unfinished_packages == ["broken"]
 
 
+def test_a_package_that_must_be_reinstalled_is_not_whole():
+    parsed = state(packages="iiR\tdamaged\t1\n")
+    assert (parsed.missing_packages(["damaged"]), parsed.unfinished_packages) == (["damaged"], ["damaged"])
+
+
 def test_the_state_comes_back_whole_from_the_roles():
     parsed = state(packages="ii \twhole\t1\nhi \theld\t2\n")
     back = NodeState.from_roles(parsed.for_roles())
