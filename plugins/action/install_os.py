@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.utils.vars import load_extra_vars
-
 from rackwright.install.assembly import assemble
 from rackwright.install.inventory import read_order
 from rackwright.install.run import install
@@ -14,7 +12,7 @@ from rackwright.provision.action import Action
 
 class ActionModule(Action):
     def act(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        hostvars, extra_names = variables["hostvars"], list(load_extra_vars(self._loader))
+        hostvars, extra_names = variables["hostvars"], self.extra_names()
         order = read_order(variables["groups"], hostvars, variables["ansible_play_hosts"], extra_names)
         outcomes = install(assemble(order, hostvars, self._display.display, self._task.check_mode), order.run)
         return {

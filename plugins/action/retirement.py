@@ -23,8 +23,8 @@ class ActionModule(Action):
         plan, folder, now = variables["site_plan"], Path(variables["inventory_dir"]), datetime.now(UTC)
         match given["step"]:
             case "choose":
-                hosts = _hosts(variables, folder)
-                return dict(rules.retiring(given["nodes"], given["confirmed_off"], hosts, plan["control"]))
+                nodes, off = self._of_this_run(given, "retire", "nodes", "confirmed_off")
+                return dict(rules.retiring(nodes, off, _hosts(variables, folder), plan["control"]))
             case "judge":
                 known = json.loads(given["members"])["nodes"].get(name)
                 seen = rules.Sighting(
@@ -41,9 +41,10 @@ class ActionModule(Action):
             case "archive":
                 return {"changed": archive_reports(Path(given["reports_dir"]), name, now)}
             case "choose_returning":
-                names = rules.chosen_nodes("reinstate_nodes", given["nodes"], _hosts(variables, folder))
+                nodes, erased = self._of_this_run(given, "reinstate", "nodes", "erased")
+                names = rules.chosen_nodes("reinstate_nodes", nodes, _hosts(variables, folder))
                 site = site_from_variables(variables["groups"], variables["hostvars"], returning=names)
-                erased, shares = names_in("reinstate_erased", given["erased"]), summarize(site)["nodes"]
+                erased, shares = names_in("reinstate_erased", erased), summarize(site)["nodes"]
                 options = {
                     each: []
                     if each in erased
@@ -54,6 +55,11 @@ class ActionModule(Action):
             case "erase":
                 return {"changed": retired.remove_retired(folder, [name])}
         raise ValueError(given["step"])
+
+    def _of_this_run(self, given: Mapping[str, Any], role: str, *options: str) -> list[Any]:
+        """None for each option whose variable, ROLE_OPTION, was not given with -e."""
+        extra_names = self.extra_names()
+        return [given[each] if f"{role}_{each}" in extra_names else None for each in options]
 
 
 def _hosts(variables: Mapping[str, Any], folder: Path) -> rules.Hosts:

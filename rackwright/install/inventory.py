@@ -51,10 +51,6 @@ def read_order(
         if problems:
             raise refusal(problems, hosts, controls[0])
 
-    if "_raw_params" in extra_names:  # Ansible's name for what follows a space in -e
-        raise InputError(
-            f"-e has a word that belongs to no variable. Write {PREFIX}nodes=NODE,NODE, with no space."
-        )
     refuse_any(list(_misplaced(hosts, extra_names)))
     problems: list[Problem] = []
     consent = _validated(Consent, hosts, controls[0], problems)

@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from typing import Any
 
 from ansible.plugins.action import ActionBase
+from ansible.utils.vars import load_extra_vars
 
 from qual.errors import InputError as QualInputError
-from rackwright.errors import RackwrightError
+from rackwright.errors import InputError, RackwrightError
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -17,6 +18,16 @@ class Action(ActionBase):  # type: ignore[misc]
 
     @abstractmethod
     def act(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]: ...
+
+    def extra_names(self) -> list[str]:
+        """The variables given with -e. Only those are consent: the inventory's would hold for every run."""
+        names = list(load_extra_vars(self._loader))
+        if "_raw_params" in names:  # Ansible's name for what follows a space in -e
+            raise InputError(
+                "-e has a word that belongs to no variable, so nothing was changed. "
+                "Write a list as NODE,NODE, with no space."
+            )
+        return names
 
     def run(self, tmp: None = None, task_vars: dict[str, Any] | None = None) -> dict[str, Any]:
         super().run(tmp, task_vars)

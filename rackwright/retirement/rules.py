@@ -38,7 +38,10 @@ class Sighting:
 def chosen_nodes(variable: str, given: object, hosts: Hosts) -> list[str]:
     names = names_in(variable, given)
     if not names:
-        raise InputError(f"{variable} names no node, so nothing was changed. Add -e {variable}=NODE,NODE.")
+        raise InputError(
+            f"{variable} names no node, so nothing was changed. "
+            f"Name them for this run, and not in the inventory: -e {variable}=NODE,NODE."
+        )
     for name in names:
         if name not in hosts.nodes:
             raise InputError(f"{variable}: {_unknown(name, hosts)} Nothing was changed.")

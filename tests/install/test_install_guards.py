@@ -4,7 +4,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from ansible.parsing.splitter import parse_kv
 
 from rackwright.errors import InputError
 from rackwright.install.admission import Controller, Machine, obstacle
@@ -121,12 +120,6 @@ def order_of(own, nodes=NODE, in_play=(CONTROL, NODE)):
 def test_only_whole_names_of_the_inventory_are_taken(nodes):
     with pytest.raises(InputError, match="install_os_nodes"):
         order_of({}, nodes)
-
-
-def test_a_name_after_a_space_is_not_silently_dropped():
-    extra = parse_kv(f"install_os_nodes={NODE}, {CONTROL}")
-    with pytest.raises(InputError, match="with no space"):
-        read_order({"control": [CONTROL]}, {CONTROL: extra}, [CONTROL], list(extra))
 
 
 def test_a_limit_does_not_silently_drop_or_keep_a_named_node():
