@@ -9,6 +9,7 @@ from rackwright.errors import RackwrightError
 from rackwright.shipping.node.clearing import clear, clear_logs
 from rackwright.shipping.node.inspection import inspect
 from rackwright.shipping.node.logins import fingerprints, hand_over, host_keys
+from rackwright.shipping.node.machine import read, rewrite
 from rackwright.shipping.node.survey import read_nic
 from tests.shipping.used_node import (
     MARKS,
@@ -146,6 +147,16 @@ def test_a_kept_file_survives_its_folder_and_a_link_is_not_followed(tmp_path):
     cleared(node)
     assert [node.place(path) for path in node.path("/var/lib").rglob("*") if path.is_file()] == [weights]
     assert node.path("/data/precious").exists()
+
+
+def test_a_rewritten_file_keeps_its_mode_its_link_and_bytes_that_are_no_text(tmp_path):
+    real, link = tmp_path / "real", tmp_path / "link"
+    real.write_bytes(b"\xff\n")
+    real.chmod(0o640)
+    link.symlink_to(real)
+    rewrite(link, f"{read(link)}more\n")
+    assert (real.read_bytes(), real.stat().st_mode & 0o777) == (b"\xff\nmore\n", 0o640)
+    assert link.is_symlink()
 
 
 def test_a_former_control_host_loses_nothing(tmp_path):

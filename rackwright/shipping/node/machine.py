@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import stat
 import subprocess
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from rackwright.errors import RackwrightError
+from rackwright.power.files import write_atomically
 
 _PEOPLES_UIDS = range(1000, 60000)
 _PROGRAM_SECONDS = 300
@@ -96,13 +98,10 @@ def read(path: Path) -> str:
 
 
 def rewrite(path: Path, text: str, mode: int = 0o644) -> None:
-    """Whole or not at all. A file that is there keeps its mode."""
+    """Whole or not at all, and on disk when this returns. A file that is there keeps its mode."""
     if path.exists() and read(path) == text:
         return
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.new")
-    draft.touch(mode=0o600)
-    draft.write_text(text, errors="surrogateescape")
-    draft.chmod(path.stat().st_mode if path.exists() else mode)
-    draft.replace(path)
+    mode = stat.S_IMODE(path.stat().st_mode) if path.exists() else mode
+    write_atomically(path, text.encode(errors="surrogateescape"), mode=mode)
