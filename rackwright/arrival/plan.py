@@ -9,8 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import ValidationError
-
 from qual.profile import builtin_profiles
 from rackwright.arrival.hosts_file import Draft, HostsFiles, texts_of
 from rackwright.arrival.rows import Facts, Known, name_complaint, read_row, spelling_in, unread_wiring
@@ -18,12 +16,16 @@ from rackwright.arrival.sheet import Mistake, Row, Sheet
 from rackwright.arrival.wiring import propose_feeds
 from rackwright.errors import InputError
 from rackwright.site.addresses import address_problems
-from rackwright.site.explain import explain
 from rackwright.site.inventory import EmptyInventoryError, Inventory, read_inventory
 from rackwright.site.model import MAX_NODES, Site
-from rackwright.site.places import refusal, short_path
+from rackwright.site.places import short_path
 from rackwright.site.retired import retired_among
-from rackwright.site.variables import NODES_GROUP, SiteVariables, read_variable, site_from_variables
+from rackwright.site.variables import (
+    NODES_GROUP,
+    read_variable,
+    site_from_variables,
+    site_variables,
+)
 
 _OUR_GROUPS = ("all", "ungrouped", "control", NODES_GROUP)
 
@@ -68,7 +70,7 @@ class _Import:
         bare = self._read(self._drafts(new, {})) if new else self._inventory
         if not rows:
             self._refuse_mistakes()
-        shared = _site_variables(bare, next(iter([*self._before.nodes, *rows])))
+        shared = site_variables(bare.hostvars, next(iter([*self._before.nodes, *rows])))
         profiles = builtin_profiles() | shared.node_profiles
         known = Known(profiles, shared.power_circuits, shared.power_groups, self._subgroups)
         retired = retired_among({name: bare.hostvars[name] for name in rows})
@@ -188,14 +190,6 @@ class _Import:
 
 def _site(inventory: Inventory) -> Site:
     return site_from_variables(inventory.groups, inventory.hostvars)
-
-
-def _site_variables(inventory: Inventory, host: str) -> SiteVariables:
-    values = {name: read_variable(inventory.hostvars, host, name) for name in SiteVariables.model_fields}
-    try:
-        return SiteVariables.model_validate({name: value for name, value in values.items() if value})
-    except ValidationError as error:
-        raise refusal(explain(error), inventory.hostvars, host) from None
 
 
 def _facts(inventory: Inventory, name: str) -> Facts:

@@ -9,12 +9,12 @@ from rackwright.discovery.draft import NodeDraft, Profiles, describe_hardware, d
 from rackwright.discovery.hosts import Joined, Target, joined
 from rackwright.discovery.machine import Machine, read_machine
 from rackwright.discovery.snapshot import PATTERNS, Snapshot
-from rackwright.discovery.wiring import propose_wiring, site_variables
+from rackwright.discovery.wiring import propose_wiring
 from rackwright.drift.expected import RoleVariables
 from rackwright.drift.survey import HOST_ROOT, Answer, state_task, survey
 from rackwright.errors import UnavailableError
 from rackwright.provision.state import NodeState
-from rackwright.site.variables import SiteVariables, read_variable
+from rackwright.site.variables import SiteVariables, read_variable, site_variables
 
 
 @dataclass
@@ -39,7 +39,7 @@ def discover(
     reads = [state_task(timeout_seconds, ask_agent=False), hardware]
     task = {"block": reads, "rescue": [{"block": reads, "vars": {"ansible_become": False}}]}
     with joined(sources, targets) as site:
-        shared = site_variables(site.inventory, names[0])
+        shared = site_variables(site.inventory.hostvars, names[0])
         answers = survey(site.sources, names, [task], login_options, timeout_seconds)
     return draft_nodes(targets, answers, site, shared)
 

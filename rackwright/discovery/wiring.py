@@ -3,28 +3,15 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from pydantic import ValidationError
-
 from rackwright.arrival.wiring import propose_feeds
 from rackwright.discovery.draft import NodeDraft, Profiles
 from rackwright.discovery.hosts import Joined
 from rackwright.errors import InputError
-from rackwright.site.explain import explain
 from rackwright.site.inventory import Inventory
 from rackwright.site.model import Node, Site
-from rackwright.site.places import refusal
 from rackwright.site.retired import retired_among
 from rackwright.site.variables import NODES_GROUP, SiteVariables, node_from_variables, read_variable
 from rackwright.words import listing
-
-
-def site_variables(inventory: Inventory, host: str) -> SiteVariables:
-    """The rest of the inventory may be unfinished: that is what discovery is for."""
-    values = {name: read_variable(inventory.hostvars, host, name) for name in SiteVariables.model_fields}
-    try:
-        return SiteVariables.model_validate({name: each for name, each in values.items() if each is not None})
-    except ValidationError as error:
-        raise refusal(explain(error), inventory.hostvars, host) from None
 
 
 def propose_wiring(

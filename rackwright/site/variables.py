@@ -71,12 +71,8 @@ def site_from_variables(
 
     refuse_any(_misspellings(hosts))
     refuse_any(_mistaken_twins(hosts))
-    shared_values = _read(hosts, names[0], SiteVariables)
-    try:
-        shared = SiteVariables.model_validate(shared_values)
-    except ValidationError as error:
-        raise refusal(explain(error), hosts, names[0]) from None
-    refuse_any(_disagreements(hosts, names, shared_values))
+    shared = site_variables(hosts, names[0])
+    refuse_any(_disagreements(hosts, names))
     controller = controller_variables(hosts, control or names[0])
     refuse_any(address_problems(hosts, names, control, controller.power_controller_address))
 
@@ -93,6 +89,14 @@ def site_from_variables(
     )
     refuse_any(find_problems(site))
     return site
+
+
+def site_variables(hostvars: HostVariables, host: str) -> SiteVariables:
+    """As `host` sees them. The rest of the inventory may be unfinished."""
+    try:
+        return SiteVariables.model_validate(_read(hostvars, host, SiteVariables))
+    except ValidationError as error:
+        raise refusal(explain(error), hostvars, host) from None
 
 
 def controller_variables(hostvars: HostVariables, host: str) -> ControllerVariables:
@@ -180,8 +184,9 @@ def _mistaken_twins(hosts: HostVariables) -> Iterator[Problem]:
                 yield Problem((table,), f'{table} takes a table, not a name. Did you mean "{entry}"?', host)
 
 
-def _disagreements(hosts: HostVariables, nodes: Sequence[str], first: Mapping[str, Any]) -> Iterator[Problem]:
+def _disagreements(hosts: HostVariables, nodes: Sequence[str]) -> Iterator[Problem]:
     """The first host that differs from the first node. The control host may leave a variable unset."""
+    first = _read(hosts, nodes[0], SiteVariables)
     for name in SiteVariables.model_fields:
         # Resolving a large table for every host is slow, and needless if they share one with no template.
         literal = _unresolved(hosts[nodes[0]], name)
@@ -237,7 +242,7 @@ def _node(hosts: HostVariables, name: str, profiles: Mapping[str, NodeProfile]) 
 def node_from_variables(hostvars: HostVariables, name: str) -> Node:
     """One node with its models, for an inventory that the check stage has passed."""
     hosts = {name: hostvars[name]}
-    own_profiles = SiteVariables.model_validate(_read(hosts, name, SiteVariables)).node_profiles
+    own_profiles = site_variables(hosts, name).node_profiles
     node = _node(hosts, name, builtin_profiles() | own_profiles)
     if isinstance(node, list):
         raise refusal(node, hosts, name)

@@ -14,13 +14,13 @@ from rackwright.discovery import profiles, report
 from rackwright.discovery.fleet import draft_nodes
 from rackwright.discovery.hosts import joined, parse_targets
 from rackwright.discovery.snapshot import PATTERNS, Snapshot
-from rackwright.discovery.wiring import site_variables
 from rackwright.drift.survey import Answer
 from rackwright.errors import InputError
 from rackwright.lab.simulator.host import write_host
 from rackwright.lab.simulator.node import SimulatedNode
 from rackwright.provision.state import Gpu
 from rackwright.site.inventory import load_site
+from rackwright.site.variables import site_variables
 from tests.provision.nodes import HWE, node
 from tests.qual.host_tree import Tree, dimm, smbios
 
@@ -83,7 +83,7 @@ def adopt(write_site):
         inventory = write_site(CONTROL + hosts, shared)
         targets = parse_targets(list(answers))
         with joined([str(inventory)], targets) as site:
-            shared_variables = site_variables(site.inventory, targets[0].name)
+            shared_variables = site_variables(site.inventory.hostvars, targets[0].name)
         by_name = {target.name: answer for target, answer in zip(targets, answers.values(), strict=True)}
         found = draft_nodes(targets, by_name, site, shared_variables)
         *new_profiles, lines = report.as_yaml(found).split("---\n")[1:]
