@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from rackwright.provision.action import Action
-from rackwright.provision.summary import Setback
+from rackwright.provision.summary import setbacks_of
 from rackwright.shipping.acceptance import Acceptance
 from rackwright.shipping.summary import Shipment, summary_text
-
-_LOST = "The connection was lost. Check the node's power and network, and run again."
 
 
 class ActionModule(Action):
@@ -17,9 +15,7 @@ class ActionModule(Action):
         shipments = []
         for name in arguments["nodes"]:
             known = variables["hostvars"][name]
-            setbacks = [Setback(**setback) for setback in known["site_setbacks"]]
-            if name not in arguments["connected"]:
-                setbacks.append(Setback(kind="unreachable", stage=known["site_stage_reached"], detail=_LOST))
+            setbacks = setbacks_of(known, connected=name in arguments["connected"])
             if accepted := known.get("ship_accepted"):
                 acceptance = Acceptance.model_validate_json(str(accepted["json"]))
                 shipments.append(Shipment(name, setbacks, acceptance, Path(accepted["folder"])))

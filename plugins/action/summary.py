@@ -9,7 +9,13 @@ from ansible.utils.vars import transform_to_native_types
 from qual.fleet import write_fleet_page
 from rackwright.provision.action import Action
 from rackwright.provision.state import NodeState
-from rackwright.provision.summary import Outcome, Setback, gateway_text, monitoring_text, summary_text
+from rackwright.provision.summary import (
+    Outcome,
+    gateway_text,
+    monitoring_text,
+    setbacks_of,
+    summary_text,
+)
 from rackwright.serving.replicas.records import Shown
 
 
@@ -39,12 +45,7 @@ def _of_any(hosts: Mapping[str, Mapping[str, Any]], fact: str) -> Any:
 
 
 def _outcome(name: str, known: Mapping[str, Any], connected: bool) -> Outcome:
-    setbacks = [Setback(**setback) for setback in known["site_setbacks"]]
-    if not connected:
-        detail = "The connection was lost. Check the node's power and network, and run again."
-        setbacks.append(
-            Setback(kind="unreachable", stage=known.get("site_stage_reached", "check"), detail=detail)
-        )
+    setbacks = setbacks_of(known, connected=connected)
     # What was read before the connection was lost may no longer hold.
     lost = any(setback.kind == "unreachable" for setback in setbacks)
     state = None if lost else known.get("site_node")

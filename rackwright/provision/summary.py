@@ -18,6 +18,19 @@ class Setback(BaseModel):
     stage: str
     detail: str
 
+    def line(self, node: str) -> str:
+        return f"{node} {self.kind} at {self.stage}: {self.detail}"
+
+
+def setbacks_of(known: Mapping[str, Any], *, connected: bool, first_stage: str = "check") -> list[Setback]:
+    """From a node's variables. A lost connection ends its tasks, so none has recorded that."""
+    setbacks = [Setback(**setback) for setback in known["site_setbacks"]]
+    if not connected:
+        stage = known.get("site_stage_reached", first_stage)
+        detail = "The connection was lost. Check the node's power and network, and run again."
+        setbacks.append(Setback(kind="unreachable", stage=stage, detail=detail))
+    return setbacks
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -110,7 +123,7 @@ def summary_text(outcomes: Sequence[Outcome], check_mode: bool) -> str:
         if outcome.disabled_gpus:
             lines.append(f"{outcome.name} is degraded: GPU {gpus_text(outcome.disabled_gpus)} is disabled.")
         lines += [f"{outcome.name}: {warning}" for warning in outcome.left_out]
-        lines += [f"{outcome.name} {each.kind} at {each.stage}: {each.detail}" for each in outcome.setbacks]
+        lines += [each.line(outcome.name) for each in outcome.setbacks]
         if not check_mode and outcome.exceeds_its_share:
             lines.append(
                 f"{outcome.name} is above its share of {watts_text(outcome.share_watts)}. Keep work off it."

@@ -21,7 +21,7 @@ def summary_text(shipments: Sequence[Shipment], check_mode: bool) -> str:
     heading = ("Node", "Result", "Soak", "Soaked at", "Boots at", "Login")
     lines = [*columns([heading, *map(_row, shipments)], right=set()), ""]
     for each in shipments:
-        lines += [f"{each.name} {one.kind} at {one.stage}: {one.detail}" for one in each.setbacks]
+        lines += [setback.line(each.name) for setback in each.setbacks]
         if not each.acceptance:
             continue
         lines.append(f"{each.name}: {each.folder / 'acceptance.html'}")

@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from rackwright.provision.state import NodeState
-from rackwright.provision.summary import Setback
+from rackwright.provision.summary import Setback, setbacks_of
 from rackwright.site.summary import columns
 from rackwright.upgrade.change import TOOLKIT
 from rackwright.upgrade.rollout import Member, Standing
@@ -65,11 +65,7 @@ class Outcome:
 
 def outcome_of(name: str, known: Mapping[str, Any], *, connected: bool = True) -> Outcome:
     """From a node's variables."""
-    setbacks = [Setback(**setback) for setback in known["site_setbacks"]]
-    if not connected:
-        detail = "The connection was lost. Check the node's power and network."
-        stage = known.get("site_stage_reached", "prepare")
-        setbacks.append(Setback(kind="unreachable", stage=stage, detail=detail))
+    setbacks = setbacks_of(known, connected=connected, first_stage="prepare")
     state = NodeState.from_roles(known["site_node"]) if "site_node" in known else None
     return Outcome(name, Progress.model_validate(known.get("upgrade_progress", {})), state, setbacks)
 
@@ -126,7 +122,7 @@ def _row(outcome: Outcome) -> tuple[str, ...]:
 
 def _remarks(outcome: Outcome, check_mode: bool) -> Iterator[str]:
     name, progress = outcome.name, outcome.progress
-    yield from (f"{name} {each.kind} at {each.stage}: {each.detail}" for each in outcome.setbacks)
+    yield from (each.line(name) for each in outcome.setbacks)
     if progress.comparison and not any(progress.comparison in each.detail for each in outcome.setbacks):
         yield f"{name}: {progress.comparison}"
     earlier = ", ".join(f'{setting}: "{value}"' for setting, value in progress.earlier.items())

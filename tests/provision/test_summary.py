@@ -1,6 +1,6 @@
 import pytest
 
-from rackwright.provision.summary import Outcome, Setback, limit_changes, summary_text
+from rackwright.provision.summary import Outcome, Setback, limit_changes, setbacks_of, summary_text
 from rackwright.serving.replicas.records import Shown
 from tests.provision.nodes import node
 
@@ -52,3 +52,14 @@ def test_the_table_shows_what_a_node_serves_and_that_it_is_degraded():
     text = summary_text([outcome], check_mode=False)
     assert "yes, degraded  chat (0+1), code (2, down)" in text
     assert "a is degraded: GPU 3 is disabled.\na: No room.\n1 of 1 nodes passed" in text
+
+
+@pytest.mark.parametrize(("facts", "stage"), [({}, "check"), ({"site_stage_reached": "limit"}, "limit")])
+def test_a_lost_connection_is_the_last_setback(facts, stage):
+    known = facts | {"site_setbacks": [{"kind": "deferred", "stage": "check", "detail": "Busy."}]}
+    assert [each.line("a") for each in setbacks_of(known, connected=True)] == ["a deferred at check: Busy."]
+    assert [each.line("a") for each in setbacks_of(known, connected=False)] == [
+        "a deferred at check: Busy.",
+        f"a unreachable at {stage}: The connection was lost. "
+        "Check the node's power and network, and run again.",
+    ]
