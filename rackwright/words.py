@@ -1,7 +1,7 @@
-"""Lists of names. It imports next to nothing, since urgent commands need it before they act."""
+"""Names, tables and safe text. It imports next to nothing, since urgent commands need it before they act."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 from rackwright.errors import InputError
 
@@ -18,3 +18,15 @@ def names_in(variable: str, given: object) -> list[str]:
     if not (isinstance(words, list) and all(isinstance(each, str) for each in words)):
         raise InputError(f"{variable} is {given!r}. Give nodes' names, as in -e {variable}=NODE,NODE.")
     return list(dict.fromkeys(re.findall(r"[^\s,]+", " ".join(words))))
+
+
+def columns(rows: Sequence[Sequence[str]], right: set[int]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        cells = ((cell.rjust if at in right else cell.ljust)(widths[at]) for at, cell in enumerate(row))
+        yield "  " + "  ".join(cells).rstrip()
+
+
+def printable(line: str) -> str:
+    """A node's words must not drive the terminal, or end a comment."""
+    return line if line.isprintable() else "".join(each if each.isprintable() else " " for each in line)

@@ -6,8 +6,8 @@ from typing import Any
 
 from rackwright.arrival.plan import Plan
 from rackwright.site.places import short_path
-from rackwright.site.summary import columns, summarize, watts_text
-from rackwright.words import listing
+from rackwright.site.summary import summarize, watts_text
+from rackwright.words import columns, listing
 
 
 def outcome(plan: Plan, ignored_columns: Sequence[str], written: bool) -> dict[str, Any]:

@@ -14,8 +14,8 @@ from rackwright.power.controller.fleet import Layout
 from rackwright.power.controller.steering import Hour
 from rackwright.site.model import Site
 from rackwright.site.problems import find_problems
-from rackwright.site.summary import columns, watts_text
-from rackwright.words import listing
+from rackwright.site.summary import watts_text
+from rackwright.words import columns, listing
 
 
 def answer(

@@ -10,8 +10,8 @@ from typing import Any
 from rackwright.arrival.yaml_text import flow_entry
 from rackwright.discovery.draft import NodeDraft
 from rackwright.discovery.fleet import Discovery
-from rackwright.drift.report import printable
 from rackwright.site.variables import NODES_GROUP
+from rackwright.words import printable
 
 _IN_A_SHEET = ("ansible_port", "node_profile", "power_group", "power_feeds")
 _LINE_CHARACTERS = 110

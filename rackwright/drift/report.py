@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from rackwright.drift.findings import NodeDrift, Result
-from rackwright.words import listing
+from rackwright.words import listing, printable
 
 _EXIT_CODES: dict[Result, int] = {"drift": 1, "unmeasured": 3, "same": 0}  # the gravest first
 
@@ -41,11 +41,6 @@ def as_text(nodes: Mapping[str, NodeDrift]) -> str:
         + "."
     )
     return "\n\n".join("\n".join(map(printable, lines)) for lines in [*sections, closing])
-
-
-def printable(line: str) -> str:
-    """A node's words must not drive the terminal, or end a comment."""
-    return "".join(each if each.isprintable() else " " for each in line)
 
 
 def _lines(node: NodeDrift) -> Iterator[str]:

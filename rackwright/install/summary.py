@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from rackwright.site.summary import columns
+from rackwright.words import columns
 
 Result = Literal["ready", "installed", "image written", "refused", "failed"]
 

@@ -4,6 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
+from rackwright.words import printable
+
 MAX_CARDS = 64
 MAX_CARD_WATTS = 10_000
 MAX_REPORT_BYTES = 128 * 1024
@@ -12,9 +14,7 @@ _MAX_TEXT_CHARACTERS = 400
 
 def _tidy(text: str) -> str:
     """A node's words end up in logs and terminals."""
-    if len(text) <= _MAX_TEXT_CHARACTERS and text.isprintable():
-        return text
-    return "".join(each if each.isprintable() else " " for each in text[:_MAX_TEXT_CHARACTERS])
+    return printable(text[:_MAX_TEXT_CHARACTERS])
 
 
 Text = Annotated[str, AfterValidator(_tidy)]

@@ -8,7 +8,8 @@ from pydantic import BaseModel
 
 from rackwright.provision.state import NodeState
 from rackwright.serving.replicas.records import Shown, gpus_text
-from rackwright.site.summary import columns, watts_text
+from rackwright.site.summary import watts_text
+from rackwright.words import columns
 
 _DETAIL_CHARACTERS = 600
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rackwright.provision.summary import Setback
 from rackwright.shipping.acceptance import Acceptance
-from rackwright.site.summary import columns
+from rackwright.words import columns
 
 
 @dataclass(frozen=True)

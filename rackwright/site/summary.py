@@ -8,7 +8,7 @@ from typing import Any
 from rackwright.site.constraints import Constraint, gpus_of, site_constraints
 from rackwright.site.model import Group, Site
 from rackwright.site.shares import Shares, fair_shares, profile_ranges
-from rackwright.words import listing
+from rackwright.words import columns, listing
 
 _BAR_CELLS = 20
 _MODES = {
@@ -182,10 +182,3 @@ def _load_row(label: str, load: Mapping[str, float]) -> tuple[str, ...]:
         f"{load['headroom_watts']:.0f} W headroom",
         f"{load['gpu_count']} GPUs",
     )
-
-
-def columns(rows: Sequence[Sequence[str]], right: set[int]) -> Iterator[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        cells = ((cell.rjust if at in right else cell.ljust)(widths[at]) for at, cell in enumerate(row))
-        yield "  " + "  ".join(cells).rstrip()

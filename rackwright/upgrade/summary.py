@@ -8,9 +8,9 @@ from pydantic import BaseModel
 
 from rackwright.provision.state import NodeState
 from rackwright.provision.summary import Setback, setbacks_of
-from rackwright.site.summary import columns
 from rackwright.upgrade.change import TOOLKIT
 from rackwright.upgrade.rollout import Member, Standing
+from rackwright.words import columns
 
 _NEXT_RUN = "Run upgrade.yml again"
 

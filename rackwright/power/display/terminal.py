@@ -9,7 +9,8 @@ from qual.reports.terminal import printable
 from rackwright.power.display import sentences
 from rackwright.power.display.names import short_names
 from rackwright.power.display.sentences import Json, Line, Tone, watts
-from rackwright.site.summary import columns, watts_text
+from rackwright.site.summary import watts_text
+from rackwright.words import columns
 
 _STYLES = {"": "", "warn": "yellow", "fail": "bold red"}
 _Row = tuple[dict[str, str], Tone]

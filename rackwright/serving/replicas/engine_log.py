@@ -4,6 +4,8 @@ import re
 from collections import deque
 from collections.abc import Mapping
 
+from rackwright.words import printable
+
 _FIRST_CAUSES, _LAST_CAUSES, _LAST_LINES = 4, 2, 6
 _LINE_CHARACTERS = 500
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -46,7 +48,7 @@ class EngineLog:
         """Returns the line without secrets, for the journal."""
         line = self.without_secrets(_COLOUR.sub("", line.rstrip()))
         text = _PREFIX.sub("", line)[:_LINE_CHARACTERS]
-        if text := "".join(each if each.isprintable() else " " for each in text).rstrip():
+        if text := printable(text).rstrip():
             self._count += 1
             self._last_lines.append((self._count, text))
             if _CAUSE.search(text) and not _HARMLESS.match(line) and text not in self._first_causes:
