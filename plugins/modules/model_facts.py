@@ -4,8 +4,8 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.weights.facts import answers_for
-from ..module_utils.weights.hub import Hub
+from ..module_utils.serving.weights.facts import answers_for
+from ..module_utils.serving.weights.hub import Hub
 
 DOCUMENTATION = """
 module: model_facts

@@ -2,8 +2,8 @@
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.weights.disk_probe import DiskError
-from ..module_utils.weights.scratch_disk import provide
+from ..module_utils.serving.weights.disk_probe import DiskError
+from ..module_utils.serving.weights.scratch_disk import provide
 
 DOCUMENTATION = """
 module: scratch_disk

@@ -1,10 +1,11 @@
 """The node's tables of file systems, and commands that a dead NAS cannot hang."""
 
-import os
 import re
 import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from ...power.files import write_atomically
 
 FSTAB = Path("/etc/fstab")
 MOUNTED = Path("/proc/self/mounts")
@@ -53,13 +54,8 @@ def objection_to_mount_point(path: Path) -> str | None:
 
 def write_fstab(text: str) -> None:
     target = FSTAB.resolve()
-    draft = target.with_name(f".{target.name}.rackwright")
-    with draft.open("w", errors="surrogateescape") as file:
-        file.write(text)
-        file.flush()
-        os.fchmod(file.fileno(), target.stat().st_mode & 0o777 if target.exists() else 0o644)
-        os.fsync(file.fileno())
-    draft.replace(target)
+    mode = target.stat().st_mode & 0o777 if target.exists() else 0o644
+    write_atomically(target, text.encode(errors="surrogateescape"), mode=mode)
 
 
 def run_within(seconds: float, *command: str, feed: str = "", **how: Any) -> subprocess.CompletedProcess[str]:

@@ -1,0 +1,1 @@
+../../../../rackwright/serving/weights/lookup.py

@@ -1,1 +1,0 @@
-../../../rackwright/serving/weights/disk_probe.py

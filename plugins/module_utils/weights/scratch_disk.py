@@ -1,1 +1,0 @@
-../../../rackwright/serving/weights/scratch_disk.py

@@ -1,1 +1,0 @@
-../../../rackwright/serving/weights/selection.py
