@@ -7,7 +7,8 @@ from ansible import constants
 from rackwright.drift import cards, software
 from rackwright.drift.expected import RoleVariables
 from rackwright.drift.findings import Difference, Finding, NodeDrift, Unread
-from rackwright.drift.survey import Answer, limited_nodes, state_task, survey
+from rackwright.drift.limit import limited_nodes
+from rackwright.drift.survey import Answer, state_task, survey
 from rackwright.errors import UnavailableError
 from rackwright.site.constraints import gpus_of
 from rackwright.site.inventory import read_inventory, site_from_variables

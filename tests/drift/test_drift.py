@@ -9,7 +9,8 @@ from rackwright.drift import report
 from rackwright.drift.expected import UNATTENDED_PATH, RoleVariables
 from rackwright.drift.findings import NodeDrift
 from rackwright.drift.fleet import compare
-from rackwright.drift.survey import Answer, limited_nodes, parse_answers
+from rackwright.drift.limit import limited_nodes
+from rackwright.drift.survey import Answer, parse_answers
 from rackwright.errors import InputError
 from rackwright.power.messages import Share
 from rackwright.provision.qualification import plan_qualification
