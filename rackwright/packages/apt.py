@@ -15,6 +15,7 @@ from .locks import Patience, met_a_lock
 
 FRESH_SECONDS = 600
 _COMPLAINT_CHARACTERS = 300
+_RUN_IT = "Run it on the machine to see more."
 KEEP_SETTINGS = ("--force-confdef", "--force-confold")
 _APT_GET = (
     *("apt-get", "--yes", "--quiet", "--no-install-recommends", "--option=Dpkg::Use-Pty=false"),
@@ -63,16 +64,16 @@ def run(*command: str, folder: str | None = None) -> Outcome:
         return Outcome(ended.returncode == 0, log.read())
 
 
-def _checked(outcome: Outcome, what: str) -> str:
+def checked(outcome: Outcome, what: str, cure: str = "") -> str:
     if not outcome.worked:
-        raise PackageError(f"{what} failed: {outcome.complaint}. Run it on the machine to see more.")
+        raise PackageError(f"{what} failed: {outcome.complaint}. {cure}".rstrip())
     return outcome.output
 
 
 class Apt:
     def __init__(self, wait_seconds: float) -> None:
         asked = run("apt-config", "shell", *(word for pair in _PLACES.items() for word in pair))
-        answers = re.findall(r"^(\w+)='(.*)'$", _checked(asked, "`apt-config dump`"), re.MULTILINE)
+        answers = re.findall(r"^(\w+)='(.*)'$", checked(asked, "`apt-config dump`", _RUN_IT), re.MULTILINE)
         places = {name: Path(path) for name, path in answers}
         self.root, self.archives, self._settings = places["root"], places["archives"], places["settings"]
         self._database = places["status"].parent
@@ -82,7 +83,9 @@ class Apt:
         self.patience = Patience([self._database / "lock-frontend", *locks], wait_seconds)
 
     def packages(self) -> Packages:
-        listing = _checked(run("dpkg-query", "--show", f"--showformat={FIELDS}"), "`dpkg-query --show`")
+        listing = checked(
+            run("dpkg-query", "--show", f"--showformat={FIELDS}"), "`dpkg-query --show`", _RUN_IT
+        )
         return parse_packages(listing, self.architecture)
 
     def was_interrupted(self) -> bool:
@@ -115,11 +118,11 @@ class Apt:
     def close_journal(self) -> None:
         """Apt refuses all work after an interrupted dpkg. This ends that, and runs no package's script."""
         if self.was_interrupted():
-            _checked(self.in_turn("dpkg", "--set-selections"), "`dpkg --configure --pending`")
+            checked(self.in_turn("dpkg", "--set-selections"), "`dpkg --configure --pending`", _RUN_IT)
 
     def mark(self, how: str, names: list[str]) -> None:
         if names:
-            _checked(self.in_turn("apt-mark", how, *names), f"`apt-mark {how} {names[0]}`")
+            checked(self.in_turn("apt-mark", how, *names), f"`apt-mark {how} {names[0]}`", _RUN_IT)
 
     def lists_are_fresh(self) -> bool:
         """Whether we updated them a moment ago, with the same sources and settings."""

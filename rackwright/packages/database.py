@@ -1,4 +1,4 @@
-"""What dpkg knows of each package."""
+"""What dpkg knows of each package, and which NVIDIA driver a package or a module belongs to."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -9,6 +9,7 @@ FIELDS = "${db:Status-Abbrev}\t${Package}:${Architecture}\t${Version}\n"
 # By name and version together, which leaves out the container toolkit and CUDA's libraries.
 _DRIVER_NAME = re.compile(r".*nvidia|cuda-drivers|libcuda|libnv|libxnvctrl")
 _DRIVER_VERSION = re.compile(r"(?:\d+:)?(\d{3}\.\d+(?:\.\d+)?)-")
+_MODULE_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
 
 
 class Package(NamedTuple):
@@ -48,6 +49,12 @@ def driver_version(name: str, version: str) -> str | None:
     """The NVIDIA driver of which this package is a part, if it is of any."""
     found = _DRIVER_VERSION.match(version) if _DRIVER_NAME.match(name) else None
     return found[1] if found else None
+
+
+def module_version(text: str) -> str | None:
+    """Reads modinfo's answer, and the banners of the open and the proprietary module."""
+    found = _MODULE_VERSION.search(text.partition("\n")[0])
+    return found.group() if found else None
 
 
 def short_name(name: str, native_architecture: str) -> str:

@@ -11,10 +11,9 @@ from pydantic import BaseModel, ValidationError
 
 from qual.numbering import bus_ids_by_number
 from rackwright.health.fatal_event import FatalEvent, parse_fatal_event
-from rackwright.packages.database import parse_packages, unfinished
+from rackwright.packages.database import module_version, parse_packages, unfinished
 from rackwright.power.messages import Share
 
-_DRIVER_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
@@ -189,9 +188,9 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         next_kernel=raw["next_kernel"],
         secure_boot=raw["secure_boot"],
         signing_key_enrolled="is already enrolled" in raw["signing_keys"],
-        loaded_driver=_driver_version(raw["driver_banner"]),
-        running_kernel_driver=_driver_version(raw["running_kernel_module"]),
-        next_kernel_driver=_driver_version(raw["next_kernel_module"]),
+        loaded_driver=module_version(raw["driver_banner"]),
+        running_kernel_driver=module_version(raw["running_kernel_module"]),
+        next_kernel_driver=module_version(raw["next_kernel_module"]),
         gpus=gpus,
         gpu_error=_gpu_error(raw["gpus"]),
         bound_bus_ids=(_json_object(raw["binding"]) or {}).get("bus_ids", []),
@@ -226,12 +225,6 @@ def _parsed(model: type[_Model], text: str) -> _Model | None:
     with contextlib.suppress(ValidationError):
         return model.model_validate_json(text)
     return None
-
-
-def _driver_version(text: str) -> str | None:
-    """Reads modinfo's answer, and the banners of the open and the proprietary module."""
-    found = _DRIVER_VERSION.search(text.partition("\n")[0])
-    return found.group() if found else None
 
 
 def _gpus(table: str) -> list[Gpu]:

@@ -5,14 +5,13 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
-from ..packages.apt import KEEP_SETTINGS, Apt, Outcome, run
-from ..packages.database import Packages, names_text, short_name, unfinished
+from ..packages.apt import KEEP_SETTINGS, Apt, checked, run
+from ..packages.database import Packages, module_version, names_text, short_name, unfinished
 from ..packages.errors import PackageError
 from ..power.files import read_if_present, remove_durably, write_atomically
 from .change import Boot
 from .offers import install_words
 
-_DRIVER_VERSION = re.compile(r"\b\d{3}\.\d+(?:\.\d+)?\b")
 # Apt sees the stored files and nothing else.
 _OFFLINE = (
     *(f"--option=Dir::Etc::{each}=/dev/null" for each in ("SourceList", "SourceParts", "PreferencesParts")),
@@ -35,16 +34,16 @@ class Machine:
         return not unfinished(self.packages()) and not self._apt.was_interrupted()
 
     def automatic(self) -> set[str]:
-        listing = _checked(run("apt-mark", "showauto"), "`apt-mark showauto`")
+        listing = checked(run("apt-mark", "showauto"), "`apt-mark showauto`")
         return {short_name(name, self._apt.architecture) for name in listing.split()}
 
     def install(self, files: Collection[Path], remove: Collection[str], *, purge: bool) -> None:
         words = [*_OFFLINE, *install_words([str(each) for each in files], remove), *["--purge"] * purge]
         outcome, plan = self._apt.dry_run(*words)
-        _checked(outcome, "Apt's dry run")
+        checked(outcome, "Apt's dry run")
         if lost := set(plan.removals).difference(remove):
             raise PackageError(f"Apt would now also remove {names_text(lost)}.")
-        _checked(self._apt.get(*words), "The install", " See /var/log/apt/term.log on the node.")
+        checked(self._apt.get(*words), "The install", "See /var/log/apt/term.log on the node.")
 
     def install_by_force(self, files: Collection[Path], remove: Collection[str], *, purge: bool) -> None:
         """From a half-finished install, at which apt refuses all work."""
@@ -75,26 +74,26 @@ class Machine:
             id=_text(self._at("/proc/sys/kernel/random/boot_id")),
             kernel=kernel,
             next_kernel=entry[1] if entry else kernel,
-            driver=_driver_in(_text(self._host_root / "proc/driver/nvidia/version")),
+            driver=module_version(_text(self._host_root / "proc/driver/nvidia/version")),
         )
 
     def module_of(self, kernel: str) -> str | None:
         found = run("modinfo", "-k", kernel, "-F", "version", "nvidia")
-        return _driver_in(found.output) if found.worked else None
+        return module_version(found.output) if found.worked else None
 
     def build_module(self, kernel: str) -> None:
         """Whether it worked is read from the module: a prebuilt driver has no DKMS."""
         run("env", "dkms", "autoinstall", "-k", kernel)
 
     def update_initramfs(self, kernel: str) -> None:
-        _checked(run("update-initramfs", "-u", "-k", kernel), "update-initramfs", " Is /boot full?")
+        checked(run("update-initramfs", "-u", "-k", kernel), "update-initramfs", "Is /boot full?")
 
     def update_grub(self) -> None:
-        _checked(run("update-grub"), "update-grub")
+        checked(run("update-grub"), "update-grub")
 
     def sync(self) -> None:
         """What packages' scripts wrote, such as modules, is otherwise lost in a power cut."""
-        _checked(run("sync", "--file-system", *map(str, map(self._at, ("/usr", "/boot", "/var")))), "sync")
+        checked(run("sync", "--file-system", *map(str, map(self._at, ("/usr", "/boot", "/var")))), "sync")
 
     def refresh_containers(self) -> None:
         """What a boot would do. The roles that follow check the results, and know about dead cards."""
@@ -115,7 +114,7 @@ class Machine:
         return self._apt.root / path.lstrip("/")
 
     def _dpkg(self, *words: str) -> None:
-        _checked(self._apt.in_turn("dpkg", *_FORCE, *words), f"`dpkg {words[0]}`")
+        checked(self._apt.in_turn("dpkg", *_FORCE, *words), f"`dpkg {words[0]}`")
 
     def _for_dpkg(self, names: Collection[str]) -> list[str]:
         """To dpkg, a bare name is ambiguous where another architecture's package is installed too."""
@@ -123,16 +122,5 @@ class Machine:
         return [f"{name}:{self._apt.architecture}" if name in foreign else name for name in names]
 
 
-def _checked(outcome: Outcome, what: str, hint: str = "") -> str:
-    if not outcome.worked:
-        raise PackageError(f"{what} failed: {outcome.complaint}.{hint}")
-    return outcome.output
-
-
 def _text(path: Path) -> str:
     return read_if_present(path).decode(errors="replace").strip()
-
-
-def _driver_in(text: str) -> str | None:
-    found = _DRIVER_VERSION.search(text.partition("\n")[0])
-    return found.group() if found else None
