@@ -4,8 +4,7 @@
 """
 
 import copy
-from collections.abc import Iterable, Mapping
-from functools import cache
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -25,6 +24,7 @@ from rackwright.provision import runtime
 from rackwright.provision.state import NodeState, Package
 from rackwright.serving.replicas.planning import image_of
 from rackwright.site.places import HostVariables, ansible_refusal, place_of
+from rackwright.site.roles import as_roles_see
 from rackwright.site.variables import node_from_variables
 
 Duty = Literal["node", "control"]
@@ -82,11 +82,8 @@ class RoleVariables:
 
     def __init__(self, hostvars: HostVariables, node: str, machine: NodeState | None = None) -> None:
         self.hostvars, self.node, self.machine = hostvars, node, machine
-        # Not resolved yet, since the inventory's templates may use the roles' variables too.
         self._values = {
-            **_of_all_roles("defaults"),
-            **getattr(hostvars[node], "_vars", hostvars[node]),
-            **_of_all_roles("vars"),
+            **as_roles_see(hostvars[node]),
             "hostvars": hostvars,
             "bundle_roles": str(collection_root() / "roles"),
             **({"site_node": machine.for_roles()} if machine else {}),
@@ -120,14 +117,6 @@ def load_our_filters() -> None:
     """Outside a playbook, and before the inventory is read. The roles' variables use them."""
     if not AnsibleCollectionConfig.collection_finder:
         init_plugin_loader([str(collections_path())])
-
-
-@cache
-def _of_all_roles(kind: str) -> Mapping[str, Any]:
-    loader = DataLoader()
-    files = sorted(collection_root().glob(f"roles/*/{kind}/main.yml"))
-    contents = (loader.load_from_file(str(file), trusted_as_template=True) or {} for file in files)
-    return {name: value for content in contents for name, value in content.items()}
 
 
 def bare_machine(hostvars: HostVariables, host: str) -> NodeState:

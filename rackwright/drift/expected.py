@@ -1,6 +1,5 @@
 """What the roles would make of a node: their own defaults and templates, under the inventory's variables."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from rackwright.provision.kernel import named_kernel
 from rackwright.provision.state import NodeState
 from rackwright.site.inventory import Inventory
 from rackwright.site.places import ansible_refusal, place_of
+from rackwright.site.roles import as_roles_see, of_roles
 
 _ROLES = ("site", "system", "nvidia_driver", "container_toolkit")
 UNATTENDED_PATH = "/etc/apt/apt.conf.d/52rackwright-unattended-upgrades"
@@ -37,28 +37,26 @@ class Software:
 
 
 class RoleVariables:
-    """In Ansible's order: the inventory beats a role's defaults, and a role's vars beat the inventory."""
+    """Those of the roles that choose a node's driver, kernel and toolkit."""
 
     def __init__(self, inventory: Inventory) -> None:
         self._inventory, self._loader, self._folder = inventory, DataLoader(), collection_root() / "roles"
-        self._defaults, self._vars = self._load("defaults"), self._load("vars")
 
     @property
     def systems(self) -> list[str]:
-        platforms, architectures = self._vars["site_platforms"], self._vars["site_architectures"]
+        known = of_roles("vars", _ROLES)
+        platforms, architectures = known["site_platforms"], known["site_architectures"]
         return [f"{platform} on {architecture}" for platform in platforms for architecture in architectures]
 
     def software(self, name: str, state: NodeState) -> Software:
         """For a node whose system is one of `systems`."""
         host = self._inventory.hostvars[name]
-        # Unresolved, since an inventory's template may use a role's default.
-        own: Mapping[str, Any] = getattr(host, "_vars", host)
         facts = {
             "hostvars": self._inventory.hostvars,
             "site_node": state.for_roles(),
             "ansible_search_path": [str(self._folder / role) for role in _ROLES],
         }
-        variables = {**self._defaults, **own, **self._vars, **facts}
+        variables = as_roles_see(host, _ROLES) | facts
 
         def value(variable: str, conversion: str = "string") -> Any:
             try:
@@ -86,8 +84,3 @@ class RoleVariables:
             toolkit_packages=[str(each) for each in value("container_toolkit_names", "list")],
             pins={str(value(path)): str(value(text)) for path, text in pins.items()},
         )
-
-    def _load(self, kind: str) -> dict[str, Any]:
-        files = [self._folder / role / kind / "main.yml" for role in _ROLES]
-        tables = [self._loader.load_from_file(str(file), trusted_as_template=True) for file in files]
-        return {name: value for table in tables for name, value in table.items()}
