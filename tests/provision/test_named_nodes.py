@@ -1,15 +1,18 @@
-"""Only the command line names the nodes to retire, reinstate, ship or install."""
+"""How a run is told which nodes to retire, reinstate, ship, install or disturb."""
 
 from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
+from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.splitter import parse_kv
+from ansible.template import Templar
 
 from plugins.action import install_os, retirement, ship_names
 from rackwright.errors import InputError
 from rackwright.provision import action
 from rackwright.site.inventory import read_inventory
+from rackwright.site.roles import of_roles
 
 EXAMPLE = Path(__file__).parents[2] / "inventory/example"
 NODE = "node01.example.invalid"
@@ -71,3 +74,11 @@ def test_only_the_command_line_confirms_a_node_off(act, more, off):
 def test_only_the_command_line_calls_a_node_erased(act, more, is_compared):
     options = act("reinstate_nodes", f"reinstate_nodes={NODE} {more}")["options"]
     assert ("--share-watts" in options[NODE]) == is_compared
+
+
+@pytest.mark.parametrize(
+    ("given", "names"), [("a,b", ["a", "b"]), (" a, b,", ["a", "b"]), (["a", "b"], ["a", "b"]), ("", [])]
+)
+def test_nodes_to_disturb_are_named_as_text_or_as_a_list(given, names):
+    template = of_roles("vars", ("site",))["site_disturb_names"]
+    assert Templar(DataLoader(), {"site_disturb": given}).template(template) == names

@@ -25,7 +25,7 @@ site_all_workload_units: "{{ site_workload_units | rackwright.fleet.workload_uni
 # No longer than the tasks between an observation and its use take anyway.
 site_observation_lasts_seconds: 10
 
-site_disturb_names: "{{ site_disturb | split(',') | select | list if site_disturb is string else site_disturb }}"
+site_disturb_names: "{{ site_disturb | replace(',', ' ') | split if site_disturb is string else site_disturb }}"
 site_may_disturb_gpus: "{{ inventory_hostname in site_disturb_names or not site_node.gpus_in_use }}"
 # A reboot, or a restart of Docker, also ends containers that use no GPU.
 site_may_disturb_containers: >-
