@@ -5,8 +5,8 @@ import hashlib
 from pathlib import Path
 
 from rackwright.bundle.manifest import CHECKSUMS, COPY_AGAIN, MANIFEST, File, Manifest, read_manifest
+from rackwright.cache import cache_folder
 from rackwright.errors import RackwrightError
-from rackwright.provision.runtime import cache_folder
 from rackwright.words import listing
 
 

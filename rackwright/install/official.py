@@ -1,12 +1,12 @@
 """Ubuntu's ISO: fetched once, and verified at every use."""
 
 import hashlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 
 import requests
 
+from rackwright.cache import cache_folder
 from rackwright.errors import InputError, UnavailableError
 
 _CHUNK_BYTES = 1024 * 1024
@@ -34,7 +34,7 @@ def verified_iso(source: str, sha256: str, say: Callable[[str], None]) -> Path:
 
 
 def _cached(sha256: str) -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / f"rackwright/iso/{sha256}.iso"
+    return cache_folder() / f"iso/{sha256}.iso"
 
 
 def _download(url: str, path: Path) -> None:

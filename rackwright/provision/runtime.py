@@ -6,7 +6,6 @@ Each is named by a hash of what goes into it, so a change of sources ships no wh
 import fcntl
 import hashlib
 import io
-import os
 import re
 import subprocess
 import sys
@@ -18,6 +17,7 @@ from pathlib import Path
 
 import qual
 import rackwright
+from rackwright.cache import cache_folder
 from rackwright.collection import collection_root
 from rackwright.errors import InputError, UnavailableError
 
@@ -193,7 +193,3 @@ def _cached_archive(kind: str, recipe: bytes, fill: Callable[[tarfile.TarFile], 
                     fill(archive)
                 Path(scratch, path.name).rename(path)
     return path
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rackwright"

@@ -2,7 +2,6 @@
 
 import fcntl
 import hashlib
-import os
 import platform
 import shutil
 import subprocess
@@ -10,6 +9,7 @@ import tempfile
 from importlib import metadata, resources
 from pathlib import Path
 
+from rackwright.cache import cache_folder
 from rackwright.errors import InputError
 from rackwright.lab.simulator import kernels, layout
 from rackwright.lab.simulator.state import padded_version
@@ -58,7 +58,7 @@ def build_libraries() -> Path:
     """The folder that holds the libraries, compiled now unless they are cached."""
     sources = _sources()
     recipe = repr((sorted(sources.items()), FLAGS, CHECK_EVERY_ACCESS, LIBRARIES, platform.machine()))
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "rackwright" / "simulator"
+    cache = cache_folder() / "simulator"
     folder = cache.resolve() / hashlib.sha256(recipe.encode()).hexdigest()[:16]
     if folder.is_dir():
         return folder
