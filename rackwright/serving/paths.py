@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
+# Only root and the group rackwright-front, which the node's nginx runs under, may enter.
 RUN_DIR = Path("/run/rackwright-models")
 # One file for each replica that takes requests, named by its slot. It holds the model's name.
 READY_DIR = RUN_DIR / "ready"
-# Only root and this group, which the node's nginx runs under, may enter RUN_DIR.
-FRONT_GROUP = "rackwright-front"
 SOCKET_NAME = "engine.sock"
 
 

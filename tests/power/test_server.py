@@ -60,7 +60,7 @@ def test_names_outside_the_inventory_take_bounded_room():
     lines = agents.Agents(rack.controller, lambda: None)
     for number in range(500):
         assert not lines.take(f"stranger{number}", '{"share": null, "cards": null}')
-    assert rack.controller.all_heard() == {}
+    assert not any(rack.controller.heard(f"stranger{number}") for number in range(500))
     assert len(list(lines.warnings())) == len(rack.events) == 100
 
 

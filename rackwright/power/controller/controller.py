@@ -117,9 +117,6 @@ class Controller:
     def heard(self, name: str) -> Heard | None:
         return self._mailbox.heard(name)
 
-    def all_heard(self) -> dict[str, Heard]:
-        return {name: each for name in self._mailbox.reports if (each := self.heard(name))}
-
     def fresh_report(self, name: str) -> Report | None:
         heard = self.heard(name)
         return heard.report if heard and heard.age_seconds <= FRESH_SECONDS else None
