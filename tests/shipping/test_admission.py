@@ -28,7 +28,7 @@ def test_names_as_people_type_them(given):
         (None, "-e ship_nodes="),
         (",", "-e ship_nodes="),
         ("all", "not in gpu_nodes"),
-        (True, "not in gpu_nodes"),
+        (True, "Give nodes' names"),
         ("c", "--limit leaves out c"),
         ("d", "reinstate_nodes=d"),
     ],
