@@ -6,8 +6,8 @@ argument_specs:
       reinstate_nodes:
         type: list
         elements: str
-        description: The nodes, by their full names. Give it for one run, as `-e reinstate_nodes=NODE,NODE`.
+        description: The nodes, by their full names. Only `-e reinstate_nodes=NODE,NODE` counts, and no inventory.
       reinstate_erased:
         type: list
         elements: str
-        description: Those of them that were retired dead, and whose system disk you have erased or replaced since.
+        description: Those of them that were retired dead, and whose system disk you have erased or replaced since; only with `-e`.
