@@ -35,9 +35,7 @@ def repair(apt: Apt, kept: Collection[str]) -> None:
     ]
     with holds_kept(apt, before):
         if damaged:
-            apt.update()
-        for each in damaged:
-            _unpack_again(apt, each, before)
+            _unpack_again(apt, damaged, before)
         if leaving:
             removal = apt.in_turn("dpkg", "--remove", *(each.name for each in leaving))
             if not removal.worked:
@@ -59,26 +57,35 @@ def _configure(apt: Apt) -> str:
     return (outcome.complaint or "dpkg left them so") if left and unfinished(apt.packages()) else ""
 
 
-def _unpack_again(apt: Apt, package: Package, before: Packages) -> None:
+def _unpack_again(apt: Apt, damaged: list[Package], before: Packages) -> None:
     """Not `apt-get --reinstall`, which gives up while any other package is half installed."""
+    apt.update()
     with tempfile.TemporaryDirectory() as folder:
-        archive = apt.download(f"{package.name}={package.version}", folder) or _stored_archive(apt, package)
-        # A repository drops a version once a fix follows it.
-        if not (archive or package.held or package.driver):
-            archive = apt.download(package.name, folder)
-        if not archive:
-            raise PackageError(
-                f"{package.name} {package.version} is half installed, and no repository offers it. "
-                "Install its file with `dpkg --install`, "
-                f"or run `dpkg --remove --force-remove-reinstreq {package.name}`."
-            )
-        rehearsal = apt.in_turn("dpkg", "--no-act", "--unpack", archive).output
-        replaced = [before.get(name) for name in re.findall(r"will remove ([^\s:]+)", rehearsal)]
-        if guarded := [each.name for each in replaced if each and (each.held or each.driver)]:
-            raise _refusal([package], f"dpkg would remove {names_text(guarded)}")
-        outcome = apt.in_turn("dpkg", *KEEP_SETTINGS, "--unpack", archive)
-    if not outcome.worked:
-        raise _still_broken([package], outcome.complaint)
+        # All are rehearsed first, so that a refusal leaves everything as it was.
+        archives = [_harmless_archive(apt, each, before, folder) for each in damaged]
+        for package, archive in zip(damaged, archives, strict=True):
+            outcome = apt.in_turn("dpkg", *KEEP_SETTINGS, "--unpack", archive)
+            if not outcome.worked:
+                raise _still_broken([package], outcome.complaint)
+
+
+def _harmless_archive(apt: Apt, package: Package, before: Packages, parent: str) -> str:
+    folder = tempfile.mkdtemp(dir=parent)
+    archive = apt.download(f"{package.name}={package.version}", folder) or _stored_archive(apt, package)
+    # A repository drops a version once a fix follows it.
+    if not (archive or package.held or package.driver):
+        archive = apt.download(package.name, folder)
+    if not archive:
+        raise PackageError(
+            f"{package.name} {package.version} is half installed, and no repository offers it. "
+            "Install its file with `dpkg --install`, "
+            f"or run `dpkg --remove --force-remove-reinstreq {package.name}`."
+        )
+    rehearsal = apt.in_turn("dpkg", "--no-act", "--unpack", archive).output
+    replaced = [before.get(name) for name in re.findall(r"will remove ([^\s:]+)", rehearsal)]
+    if guarded := [each.name for each in replaced if each and (each.held or each.driver)]:
+        raise _refusal([package], f"dpkg would remove {names_text(guarded)}")
+    return archive
 
 
 def _stored_archive(apt: Apt, package: Package) -> str | None:
