@@ -78,6 +78,7 @@ def test_it_stays_out_and_the_run_names_the_way_on():
     assert not chat(NODE)
 
 
+@pytest.mark.exhaustive
 def test_with_one_inventory_line_it_qualifies_and_serves_on_the_rest():
     before = cards(NODE)
     set_disabled(True)
