@@ -34,6 +34,12 @@ options:
         description: The words of a command that must accept the new file first. C(%s) is its path.
         type: list
         elements: str
+  seen:
+    description:
+      - C(own_files) of a state from M(rackwright.fleet.node_state).
+        If it shows every file as wanted, the node is not asked.
+      - Only for files that the run has not touched since it read that state.
+    type: dict
 """
 EXAMPLES = """
 - name: Nouveau is blocked
@@ -50,7 +56,7 @@ changed_files:
 
 
 def main() -> None:
-    module = AnsibleModule({"files": FILES_ARGUMENT}, supports_check_mode=True)
+    module = AnsibleModule({"files": FILES_ARGUMENT, "seen": {"type": "dict"}}, supports_check_mode=True)
     written = keep_files(module, module.params["files"])
     module.exit_json(changed=bool(written["changed_files"]), **written)
 

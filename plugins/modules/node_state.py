@@ -2,6 +2,7 @@
 
 import contextlib
 import glob
+import hashlib
 import json
 import os
 import platform
@@ -10,6 +11,7 @@ import re
 import socket
 import subprocess
 import sys
+from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -55,6 +57,14 @@ STATE = Path("/var/lib/rackwright")
 RELEASE = Path("/opt/rackwright/current")
 WORKLOAD_DROP_INS = "*.d/50-rackwright-workload.conf"
 PIN_FILES = ("apt/preferences.d/rackwright-*", "apt/apt.conf.d/*rackwright*", "default/grub.d/*rackwright*")
+OWN_FILES = (
+    *PIN_FILES,
+    *(
+        f"{folder}/rackwright*"
+        for folder in ("needrestart/conf.d", "modprobe.d", "tmpfiles.d", "systemd/system")
+    ),
+    *("rackwright/agent/agent.json", "rackwright/agent/ca.pem"),
+)
 AGENT_UNITS = ("rackwright-agent.service", "nvidia-persistenced.service")
 OUR_NAME = re.compile(r"^rackwright[^:]*", re.MULTILINE)
 DOCKER_SOCKET = "/run/docker.sock"
@@ -119,6 +129,17 @@ def read(path: Path) -> str:
 
 def read_if_there(path: Path) -> str | None:
     return read(path) if os.path.lexists(path) else None
+
+
+def fingerprints(folder: Path, patterns: Iterable[str]) -> dict[str, str]:
+    """By path, the permissions and the content's hash."""
+    found = {}
+    for pattern in patterns:
+        for file in map(Path, glob.glob(f"{folder}/{pattern}")):  # noqa: PTH207
+            with contextlib.suppress(OSError):
+                digest = hashlib.sha256(file.read_bytes()).hexdigest()
+                found[str(file)] = f"{file.stat().st_mode & 0o7777:04o} {digest}"
+    return found
 
 
 def gpu_table(programs: Programs) -> str:
@@ -238,6 +259,7 @@ def stored(host_root: Path) -> dict[str, Any]:
         "dpkg_interrupted": any(file.name.isdigit() for file in Path("/var/lib/dpkg/updates").glob("*")),
         "reboot_required": os.path.lexists("/run/reboot-required"),
         "pins": {str(file): read(file) for pattern in PIN_FILES for file in Path("/etc").glob(pattern)},
+        "own_files": fingerprints(Path("/etc"), OWN_FILES),
         "release": str(RELEASE.readlink()) if os.path.lexists(RELEASE) and RELEASE.is_symlink() else None,
         "users": OUR_NAME.findall(read(Path("/etc/passwd"))),
         "groups": OUR_NAME.findall(read(Path("/etc/group"))),

@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import hashlib
 import json
 import re
 from collections.abc import Collection, Iterable, Mapping
@@ -66,6 +67,7 @@ class NodeState(BaseModel):
     dpkg_interrupted: bool = False
     apt_sources: list[str] = []
     pins: dict[str, str] = {}  # the texts of our files for apt and GRUB, by path
+    own_files: dict[str, str] = {}  # small ones under /etc, by path: the mode, and the hash of the content
     reboot_required: bool = False  # as some package has asked
     upgrade_unfinished: bool = False  # from its drain until it is back in service
 
@@ -176,6 +178,7 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         dpkg_interrupted=raw["dpkg_interrupted"],
         apt_sources=raw["apt_sources"],
         pins=raw["pins"],
+        own_files=raw["own_files"],
         reboot_required=raw["reboot_required"],
         upgrade_unfinished=raw["upgrade_unfinished"],
         release=raw["release"],
@@ -218,6 +221,15 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         },
         read_as_root=raw["is_root"],
         timed_out=raw["timed_out"],
+    )
+
+
+def were_seen(files: Iterable[Mapping[str, str]], own_files: Mapping[str, str]) -> bool:
+    """Whether the node had each of these, as the `files` module takes them."""
+    return all(
+        own_files.get(file["path"])
+        == f"{file.get('mode', '0644')} {hashlib.sha256(file['content'].encode()).hexdigest()}"
+        for file in files
     )
 
 

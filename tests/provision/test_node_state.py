@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from plugins.modules import node_state
-from rackwright.provision.state import NodeState, parse_state
+from rackwright.provision.state import NodeState, parse_state, were_seen
 from rackwright.provision.summary import reboot_obstacle
 
 BARE = dict.fromkeys(
@@ -31,6 +31,7 @@ BARE = dict.fromkeys(
     "gated_units": [],
     "is_root": True,
     "pins": {},
+    "own_files": {},
     **dict.fromkeys(("dpkg_interrupted", "reboot_required", "has_extras", "upgrade_unfinished"), False),
     **dict.fromkeys(("release", "drained_for", "docker_version")),
     **{name: [] for name in ("users", "groups", "images", "timed_out")},
@@ -265,3 +266,19 @@ def test_a_docker_that_hangs_or_has_no_socket_may_have_containers(docker_socket)
 def test_docker_is_stopped_only_if_systemd_says_so(docker_socket, tmp_path, script, timeout_seconds, foreign):
     (tmp_path / "systemctl").write_text(f"#!/bin/sh\n{script}\n")
     assert state(**node_state.docker(node_state.Programs(timeout_seconds))).foreign_containers == foreign
+
+
+@pytest.mark.parametrize(
+    "by_hand",
+    [lambda file: file.write_text("zoë\r\n"), lambda file: file.chmod(0o4644), lambda file: file.unlink()],
+    ids=["edited", "permissions", "deleted"],
+)
+def test_a_file_counts_as_seen_only_until_it_is_changed(tmp_path, by_hand):
+    files = [{"path": str(tmp_path / name), "content": "zoë\n"} for name in ("ours-a", "ours-b")]
+    for name in ("ours-a", "ours-b"):
+        (tmp_path / name).write_text("zoë\n")
+        (tmp_path / name).chmod(0o644)
+    (tmp_path / "ours-folder").mkdir()
+    assert were_seen(files, node_state.fingerprints(tmp_path, ["ours-*"]))
+    by_hand(tmp_path / "ours-b")
+    assert not were_seen(files, node_state.fingerprints(tmp_path, ["ours-*"]))

@@ -7,16 +7,13 @@
     docker_image: "{{ dcgm_exporter_image }}"
   when: dcgm_exporter_image not in site_node.images
 
-- name: The exporter knows which fields to read
-  rackwright.fleet.config_folder:
-    path: "{{ dcgm_exporter_folder }}"
-    files:
-      counters.csv: "{{ lookup('ansible.builtin.file', 'counters.csv', rstrip=false) }}"
-
-- name: The exporter runs, and reports the GPUs
+- name: The exporter runs, knows which fields to read, and reports the GPUs
   rackwright.fleet.unit:
     name: rackwright-dcgm-exporter.service
     definition: "{{ lookup('ansible.builtin.template', 'rackwright-dcgm-exporter.service.j2') }}"
+    files:
+      - path: "{{ dcgm_exporter_folder }}/counters.csv"
+        content: "{{ lookup('ansible.builtin.file', 'counters.csv', rstrip=false) }}"
     restart_after: ["{{ dcgm_exporter_folder }}"]
     # DCGM may not start beside a faulty card. That must not keep the other cards from serving.
     answers: "{{ omit if site_node.gpu_error or site_share.disabled_gpus else dcgm_exporter_page }}"

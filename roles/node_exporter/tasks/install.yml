@@ -6,7 +6,7 @@
   register: node_exporter_other
   check_mode: false
   failed_when: false
-  when: not node_exporter_present.stat.exists
+  when: not node_exporter_has_unit
 
 - name: Install | The exporter waits for a run in which the GPUs are free
   ansible.builtin.debug:

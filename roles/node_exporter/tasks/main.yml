@@ -2,14 +2,9 @@
 - name: The machine is measured
   when: monitoring_enabled | default(true) | bool
   block:
-    - name: It is known whether the exporter has our unit
-      ansible.builtin.stat:
-        path: /etc/systemd/system/rackwright-node-exporter.service
-      register: node_exporter_present
-
     - name: Install
       ansible.builtin.include_tasks: install.yml
-      when: not node_exporter_present.stat.exists or node_exporter_is_missing
+      when: not node_exporter_has_unit or node_exporter_is_missing
 
     - name: The exporter runs
       rackwright.fleet.unit:

@@ -1,6 +1,7 @@
 ---
 - name: Apt prefers the pinned version
   rackwright.fleet.files:
+    seen: "{{ site_node.own_files }}"
     files:
       - {path: "{{ nvidia_driver_pin_path }}", content: "{{ nvidia_driver_pin }}"}
 

@@ -2,6 +2,7 @@
 # Check mode does not ask the CA for its certificate.
 - name: Configure | The agent knows its name, its controller and the site CA
   rackwright.fleet.files:
+    seen: "{{ site_node.own_files }}"
     files: "{{ power_agent_files | selectattr('content') }}"
   vars:
     power_agent_files:

@@ -33,6 +33,7 @@
 
 - name: Replicas have a unit, and folders at each boot
   rackwright.fleet.files:
+    seen: "{{ site_node.own_files }}"
     files:
       - path: /etc/systemd/system/rackwright-model@.service
         content: "{{ lookup('ansible.builtin.file', 'rackwright-model@.service', rstrip=false) }}"

@@ -23,7 +23,7 @@ site_share: "{{ site_plan.nodes[inventory_hostname] }}"
 site_all_workload_units: "{{ site_workload_units | rackwright.fleet.workload_units(site_share.profile.gpu_count) }}"
 
 # No longer than the tasks between an observation and its use take anyway.
-site_observation_lasts_seconds: 10
+site_observation_lasts_seconds: 20
 
 site_disturb_names: "{{ site_disturb | replace(',', ' ') | split if site_disturb is string else site_disturb }}"
 site_may_disturb_gpus: "{{ inventory_hostname in site_disturb_names or not site_node.gpus_in_use }}"

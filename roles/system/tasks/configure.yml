@@ -1,6 +1,7 @@
 ---
 - name: Configure | Upgrades leave kernel, driver and GPU services alone, and nouveau is blocked
   rackwright.fleet.files:
+    seen: "{{ site_node.own_files }}"
     files:
       - path: /etc/apt/apt.conf.d/52rackwright-unattended-upgrades
         content: "{{ lookup('ansible.builtin.file', 'unattended-upgrades.conf', rstrip=false) }}"

@@ -1,6 +1,7 @@
 ---
 - name: Kernel | Apt installs no kernel of a rolling line, and GRUB prefers ours
   rackwright.fleet.files:
+    seen: "{{ site_node.own_files }}"
     files:
       - {path: "{{ system_kernel_pin_path }}", content: "{{ system_kernel_pin }}"}
       - {path: "{{ system_grub_path }}", content: "{{ system_grub_choice }}", validate: [sh, -n, "%s"]}
