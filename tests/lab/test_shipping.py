@@ -212,5 +212,9 @@ def test_a_node_that_has_served_is_shipped_once_it_is_retired():
     lab("power", "on", NODE)
     run = ship(ship_soak_again=True)
     assert run.exit_code == 0, run
-    assert (files_that_know_the_site(), limits_watts(NODE)) == ([], [450] * 4)
+    assert limits_watts(NODE) == [450] * 4
+    # Containerd's database does not overwrite its deleted records, so it is asked for its live ones.
+    assert set(files_that_know_the_site()) <= {"/var/lib/containerd/io.containerd.metadata.v1.bolt/meta.db"}
+    live = "for kind in images containers content; do ctr --namespace=moby $kind list || exit; done"
+    assert layout.DOMAIN not in host(NODE).check_output(live)
     assert host(NODE).check_output("ls /etc/systemd/system | grep rackwright") == f"{BOOT_UNIT}.service"

@@ -37,6 +37,7 @@ REMOVED = {
     "/home/admin/.cache/huggingface/token": TOKEN,
     "/home/admin/.bash_history": f"export HF_TOKEN={TOKEN}",
     "/var/lib/apt/lists/mirror.site.invalid_apt_InRelease": "",
+    "/var/lib/docker/image/overlay2/distribution/v2metadata-by-diffid/sha256/ab": "mirror.site.invalid/vllm",
     "/var/log/installer/autoinstall-user-data": private_key(),
     "/var/log/apt/term.log": f"Get:1 {MIRROR}",
     "/var/log/syslog.2.gz": MIRROR,

@@ -68,6 +68,8 @@ def _clear_docker(machine: Machine, marks: SiteMarks) -> None:
         machine.run("docker", "rm", "--force", *ours)
     for image in sites_images(machine, marks):
         machine.ask("docker", "rmi", image)  # one that someone's container uses stays, and is reported
+    # A cache of where each layer came from, which outlasts the layers.
+    machine.remove("/var/lib/docker/image/*/distribution/v2metadata-by-diffid/*")
     machine.remove("/etc/docker/certs.d", f"{_DOCKER_SETTINGS}.*")
     for path in machine.matching(_DOCKER_SETTINGS):
         with contextlib.suppress(ValueError):
