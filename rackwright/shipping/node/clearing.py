@@ -11,6 +11,8 @@ from rackwright.shipping.node.apt_sources import clear_apt
 from rackwright.shipping.node.machine import Machine, read, rewrite
 from rackwright.shipping.records import BOOT_UNIT, SiteMarks
 
+# Docker's cache of where each layer came from, which outlasts the layers.
+LAYER_SOURCES = "/var/lib/docker/image/*/distribution/v2metadata-by-diffid/*/*"
 _UNITS = "/etc/systemd/system"
 _DOCKER_SETTINGS = "/etc/docker/daemon.json"
 _SITES_DOCKER_SETTINGS = ("insecure-registries", "registry-mirrors", "proxies", "dns", "dns-search")
@@ -68,8 +70,7 @@ def _clear_docker(machine: Machine, marks: SiteMarks) -> None:
         machine.run("docker", "rm", "--force", *ours)
     for image in sites_images(machine, marks):
         machine.ask("docker", "rmi", image)  # one that someone's container uses stays, and is reported
-    # A cache of where each layer came from, which outlasts the layers.
-    machine.remove("/var/lib/docker/image/*/distribution/v2metadata-by-diffid/*")
+    machine.remove(LAYER_SOURCES)
     machine.remove("/etc/docker/certs.d", f"{_DOCKER_SETTINGS}.*")
     for path in machine.matching(_DOCKER_SETTINGS):
         with contextlib.suppress(ValueError):

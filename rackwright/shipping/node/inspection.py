@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rackwright.shipping.node import apt_sources, logins
-from rackwright.shipping.node.clearing import sites_images
+from rackwright.shipping.node.clearing import LAYER_SOURCES, sites_images
 from rackwright.shipping.node.machine import Machine, read
 from rackwright.shipping.node.search import search, unsearched_disks
 from rackwright.shipping.records import Inspection, SiteMarks, Trace
@@ -80,6 +80,8 @@ def _in_docker(machine: Machine, marks: SiteMarks) -> Iterator[Trace]:
     if not machine.is_kept(machine.path("/var/lib/docker")):
         if sites_images(machine, marks):
             yield Trace(place="/var/lib/docker", what="an image from the site's registry")
+        for path in machine.matching(LAYER_SOURCES):
+            yield Trace(place=machine.place(path), what="the name of the registry that a layer came from")
         if machine.run("docker", "ps", "--all", "--quiet"):
             yield Trace(place="/var/lib/docker", what="a container, whose settings may hold secrets")
 
