@@ -27,7 +27,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.figures import meets, percentile
 from benchmarks.synthetic_agent import SyntheticAgent, Tally
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.certificates import to_pem
 from rackwright.power.controller import decisions
 from rackwright.power.controller.authority import Authority, load_authority

@@ -1,5 +1,5 @@
 ---
-# Moves nodes in service to the driver, kernel and toolkit that the inventory names. See docs/upgrades.md.
+# Moves nodes in service to the driver, kernel and toolkit that the inventory names. See docs/reference/upgrades.md.
 - name: Check the inventory
   hosts: all
   gather_facts: false

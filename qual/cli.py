@@ -9,7 +9,7 @@ from qual.commands.judge import judge
 from qual.commands.logs import logs
 from qual.commands.run import run
 from qual.errors import InputError
-from qual.reports.terminal import printable
+from qual.words import printable
 
 app = typer.Typer(
     help="Qualify a machine with NVIDIA GPUs.",

@@ -1,13 +1,30 @@
-"""The error for input that the user can correct."""
+"""Errors that a command shows as a message and an exit code, with no traceback."""
 
-from pydantic import ValidationError
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:  # urgent commands import this module before they act
+    from pydantic import ValidationError
 
 
-class InputError(Exception):
-    """Its text is place, cause and cure. The command exits with 2."""
+class RackwrightError(Exception):
+    """The text names the place, the cause and the cure. It may hold several lines."""
+
+    exit_code = 1
 
 
-def describe_invalid(error: ValidationError) -> str:
+class InputError(RackwrightError):
+    """Something that the user wrote or passed is wrong."""
+
+    exit_code = 2
+
+
+class UnavailableError(RackwrightError):
+    """Something that had to be asked or measured did not answer."""
+
+    exit_code = 3
+
+
+def describe_invalid(error: "ValidationError") -> str:
     """The first few faults on one line, each with the key it is at."""
     faults = []
     for fault in error.errors()[:3]:

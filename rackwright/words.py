@@ -1,9 +1,9 @@
-"""Names, tables and safe text. It imports next to nothing, since urgent commands need it before they act."""
+"""Lists of names, and tables. It imports next to nothing, since urgent commands need it before they act."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
@@ -25,12 +25,3 @@ def columns(rows: Sequence[Sequence[str]], right: set[int]) -> Iterator[str]:
     for row in rows:
         cells = ((cell.rjust if at in right else cell.ljust)(widths[at]) for at, cell in enumerate(row))
         yield "  " + "  ".join(cells).rstrip()
-
-
-def printable(line: str) -> str:
-    """A node's words must not drive the terminal, or end a comment."""
-    return line if line.isprintable() else "".join(each if each.isprintable() else " " for each in line)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

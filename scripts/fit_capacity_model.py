@@ -1,4 +1,4 @@
-"""Fit the capacity model to public measurements again. docs/capacity-model.md names the files.
+"""Fit the capacity model to public measurements again. docs/reference/capacity-model.md names the files.
 
 Example: .venv/bin/python scripts/fit_capacity_model.py ~/power-curves
 """
@@ -23,7 +23,9 @@ def main() -> None:
     except OSError as error:
         parser.error(f"{error.filename}: {error.strerror}.")
     except (KeyError, ValueError) as error:
-        parser.error(f"{arguments.folder}: a file is not as docs/capacity-model.md describes it: {error!r}.")
+        parser.error(
+            f"{arguments.folder}: a file is not as docs/reference/capacity-model.md describes it: {error!r}."
+        )
 
 
 if __name__ == "__main__":

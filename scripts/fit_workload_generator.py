@@ -2,7 +2,7 @@
 
 python scripts/fit_workload_generator.py agent-turns.csv > rackwright/bench/workloads/generator_fit.json
 
-docs/workloads.md lists the table's columns.
+docs/reference/workloads.md lists the table's columns.
 """
 
 import argparse

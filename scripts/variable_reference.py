@@ -1,4 +1,4 @@
-"""Prints docs/variables.md, from the roles' argument specs and defaults."""
+"""Prints docs/reference/variables.md, from the roles' argument specs and defaults."""
 
 import json
 from pathlib import Path

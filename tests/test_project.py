@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab import host, lifecycle
 from rackwright.lab.commands import LabError
 from rackwright.site.folder import create_site_folder
@@ -47,7 +47,7 @@ def test_all_that_is_linked_for_bare_nodes_imports_with_python_alone():
 def test_the_variable_reference_is_current():
     assert (
         output_of(sys.executable, "scripts/variable_reference.py")
-        == (CHECKOUT / "docs/variables.md").read_text()
+        == (CHECKOUT / "docs/reference/variables.md").read_text()
     )
 
 

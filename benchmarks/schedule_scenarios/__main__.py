@@ -13,7 +13,7 @@ from pathlib import Path
 from benchmarks.schedule_scenarios.files import schedule_text
 from benchmarks.schedule_scenarios.philly import philly_problem
 from benchmarks.schedule_scenarios.published import SCENARIOS
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.schedule.measures import Measures, measure
 from rackwright.schedule.plan import POLICIES
 from rackwright.schedule.policies import checked_plan

@@ -12,7 +12,7 @@ from random import Random
 
 from benchmarks.schedule_scenarios.published import STEP_MINUTES, STEPS
 from benchmarks.schedule_scenarios.workload import Curve, draw_service, equal_nodes, in_order_of_arrival
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.schedule.problem import Job, Problem
 
 CLUSTER = "ee9e8c"  # of the file's four virtual clusters, it has the most sizes of job

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from qual.errors import RackwrightError
 from rackwright.bundle.coverage import mismatch
 from rackwright.bundle.delivery import delivery
 from rackwright.bundle.installer import release
 from rackwright.bundle.needs import RoleVariables, needs_of
 from rackwright.bundle.verify import sound_manifest
-from rackwright.errors import RackwrightError
 from rackwright.provision.action import Action
 from rackwright.provision.state import NodeState
 

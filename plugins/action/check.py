@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision.action import Action
 from rackwright.provision.preload import preload_plugins
 from rackwright.site.inventory import site_from_variables

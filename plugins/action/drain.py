@@ -6,9 +6,9 @@ from typing import Any
 
 from ansible.utils.vars import transform_to_native_types
 
+from qual.errors import UnavailableError
 from rackwright.drain import course
 from rackwright.drain.steps import Answer
-from rackwright.errors import UnavailableError
 from rackwright.provision.action import Action
 from rackwright.provision.workloads import foreign_units
 

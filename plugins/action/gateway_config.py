@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power import operator
 from rackwright.serving.gateway import inventory, keys, render
 from rackwright.serving.gateway.action import GatewayAction

@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from qual.errors import InputError
 from rackwright.backup.action import BackupAction
 from rackwright.backup.content import Outcome, Request, Survey
 from rackwright.backup.operator_side import keys_folder, restore_keys
 from rackwright.backup.recovery import obstacles
 from rackwright.backup.sealing import read_backup, read_passphrase
-from rackwright.errors import InputError
 from rackwright.power import operator
 from rackwright.power.files import read_if_present
 from rackwright.serving.gateway.keys import hash_of, read_keys

@@ -9,8 +9,8 @@ from ansible import constants
 from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.vars import transform_to_native_types
 
+from qual.errors import UnavailableError
 from qual.reports.served import record_served
-from rackwright.errors import UnavailableError
 from rackwright.provision.action import Action
 from rackwright.provision.runtime import INSTALL_ROOT
 from rackwright.serving.replicas import fleet

@@ -7,7 +7,7 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.utils.vars import transform_to_native_types
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.provision.action import Action
 from rackwright.provision.state import NodeState
 from rackwright.upgrade.request import read_goal

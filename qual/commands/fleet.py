@@ -12,6 +12,7 @@ from qual.errors import InputError
 from qual.fleet import read_fleet, write_page
 from qual.reports import terminal
 from qual.verdicts.fleet import Fleet
+from qual.words import printable
 
 
 def _summary(found: Fleet) -> dict[str, object]:
@@ -62,5 +63,5 @@ def fleet(
             print(json.dumps({"format": 1, **_summary(found), "page": str(page), "changed": changed}))
         else:
             terminal.show_fleet(found)
-            print(terminal.printable(f"Fleet page: {page}"))
+            print(printable(f"Fleet page: {page}"))
     raise typer.Exit(found.verdict.exit_code)

@@ -14,7 +14,6 @@ from qual.commands import JsonFlag
 from qual.commands.outcome import finish
 from qual.errors import InputError
 from qual.measurements import Measurements
-from qual.reports import terminal
 from qual.reports.files import write_report
 from qual.reports.history import keep_earlier
 from qual.reports.progress import Progress
@@ -23,6 +22,7 @@ from qual.run.order import Run
 from qual.settings import Level, RunSettings
 from qual.verdicts import judge
 from qual.verdicts.correctness import wrong_results
+from qual.words import printable
 
 
 def _a_number(value: float | None) -> float | None:
@@ -237,7 +237,7 @@ def run(
     if disabled_gpus is not None:
         numbers = options.read_disabled_gpus(disabled_gpus, asked.gpu_count)
         asked = asked.model_copy(update={"disabled_gpus": numbers})
-    node = terminal.printable(name or socket.gethostname())
+    node = printable(name or socket.gethostname())
     with state.State(state_dir or state.default_folder()) as memory, Progress() as progress:
         interruption = memory.interruption(out)
         keep_earlier(out)

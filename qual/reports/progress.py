@@ -16,7 +16,8 @@ from rich.table import Table
 from rich.text import Text
 
 from qual.measurements import STEP_TITLES, GpuMeasurements, Measurements, Sample
-from qual.reports.terminal import cell, printable
+from qual.reports.terminal import cell
+from qual.words import printable
 
 _SECONDS_BETWEEN_FRAMES = 0.25
 # In a log, the gap between lines grows with the step's age, from the first of these to the second.

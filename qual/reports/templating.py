@@ -6,14 +6,11 @@ from datetime import datetime
 import jinja2
 
 from qual.reports import chart
+from qual.words import counted
 
 
 def figure(value: float | None, digits: int = 0) -> str:
     return "not measured" if value is None else f"{value:,.{digits}f}"
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _moment(when: datetime) -> str:
@@ -41,7 +38,7 @@ def _environment(package: str) -> jinja2.Environment:
         "figure": figure,
         "percent": "{:.0%}".format,
         "plain": "{:,g}".format,
-        "counted": _counted,
+        "counted": counted,
         "moment": _moment,
         "span": span,
         "sentence": lambda text: text[:1].upper() + text[1:],

@@ -10,14 +10,10 @@ from rich.text import Text
 
 from qual.report import Report, Verdict
 from qual.verdicts.fleet import Fleet
+from qual.words import printable
 
 _STYLES = {Verdict.PASS: "green", Verdict.WARN: "yellow", Verdict.INCOMPLETE: "cyan", Verdict.FAIL: "red"}
 _MOST_PASSES_LISTED = 20
-
-
-def printable(text: str) -> str:
-    """Names come from users and from their processes, and must not steer the terminal."""
-    return "".join(character if character.isprintable() else "?" for character in text)
 
 
 def cell(value: float | None, digits: int = 0) -> str:

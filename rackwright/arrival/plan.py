@@ -9,12 +9,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from qual.errors import InputError
 from qual.profile import builtin_profiles
 from rackwright.arrival.hosts_file import Draft, HostsFiles, texts_of
 from rackwright.arrival.rows import Facts, Known, name_complaint, read_row, spelling_in, unread_wiring
 from rackwright.arrival.sheet import Mistake, Row, Sheet
 from rackwright.arrival.wiring import propose_feeds
-from rackwright.errors import InputError
 from rackwright.site.addresses import address_problems
 from rackwright.site.inventory import EmptyInventoryError, Inventory, read_inventory
 from rackwright.site.model import MAX_NODES, Site

@@ -12,7 +12,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from string import ascii_lowercase
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.model import MAX_NODES
 
 MAX_BYTES = 20_000_000

@@ -6,10 +6,10 @@ import sys
 
 from cryptography.fernet import Fernet
 
+from qual.errors import RackwrightError
 from rackwright.backup.content import Places, Request
 from rackwright.backup.restoring import restore
 from rackwright.backup.snapshot import take
-from rackwright.errors import RackwrightError
 
 
 def answer(verb: str, request: bytes, places: Places) -> str:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.provision.action import Action
 from rackwright.provision.runtime import INSTALL_ROOT
 

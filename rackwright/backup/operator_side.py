@@ -4,8 +4,8 @@ import tempfile
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from qual.errors import InputError
 from rackwright.backup.content import Content
-from rackwright.errors import InputError
 from rackwright.power import operator
 from rackwright.power.files import write_atomically
 from rackwright.serving.gateway import keys

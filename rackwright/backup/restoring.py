@@ -16,10 +16,10 @@ from pathlib import Path
 
 from cryptography import x509
 
+from qual.errors import InputError
 from rackwright.backup import recovery
 from rackwright.backup.content import EVENTS, REGISTER, Outcome, Places, Request
 from rackwright.backup.snapshot import fleet_in, image_of, register_image
-from rackwright.errors import InputError
 from rackwright.power.certificates import holder_of, key_id, read_certificate, read_key
 from rackwright.power.controller import authority
 from rackwright.power.controller.certified import Certified

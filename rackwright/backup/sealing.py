@@ -11,8 +11,8 @@ from pathlib import Path
 from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
+from qual.errors import InputError
 from rackwright.backup.content import Content
-from rackwright.errors import InputError
 from rackwright.power.files import write_atomically
 
 PASSPHRASE_VARIABLE = "RACKWRIGHT_BACKUP_PASSPHRASE"

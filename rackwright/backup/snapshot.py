@@ -8,8 +8,8 @@ from contextlib import closing, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from qual.errors import InputError
 from rackwright.backup.content import AUTHORITY_FILE, EVENTS, REGISTER, Content, Places
-from rackwright.errors import InputError
 from rackwright.power.controller.authority import load_authority
 from rackwright.power.controller.certified import Certified
 from rackwright.power.controller.fleet import Fleet

@@ -5,11 +5,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from qual.errors import InputError
 from rackwright.bench import sentences
 from rackwright.bench.figures import LEAST_REQUESTS, Figure, sections
 from rackwright.bench.report import BenchReport
 from rackwright.bench.sweep import Result
-from rackwright.errors import InputError
 from rackwright.words import listing
 
 

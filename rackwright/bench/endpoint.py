@@ -11,8 +11,9 @@ from typing import Any
 import aiohttp
 from yarl import URL
 
-from rackwright.errors import InputError, UnavailableError
-from rackwright.words import listing, printable
+from qual.errors import InputError, UnavailableError
+from qual.words import printable
+from rackwright.words import listing
 
 KEY_VARIABLE = "RACKWRIGHT_API_KEY"
 _EXAMPLE = "as in https://control.example.invalid:8443/v1"

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 _WEEK_SECONDS = 7 * 24 * 3600
 _RANGES = {

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 
+from qual.errors import InputError
 from rackwright.bench.endpoint import Endpoint, Offer
 from rackwright.bench.ledger import Ledger
 from rackwright.bench.load import Load
@@ -14,7 +15,6 @@ from rackwright.bench.reuse import PerfectCache
 from rackwright.bench.sessions import Player, Prompt, Visit
 from rackwright.bench.stream import Chat
 from rackwright.bench.workloads.model import Turn, Workload
-from rackwright.errors import InputError
 
 
 async def replay(

@@ -8,13 +8,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from qual.errors import describe_invalid
+from qual.errors import InputError, describe_invalid
+from qual.words import printable
 from rackwright.bench.page import result_page
 from rackwright.bench.report import BenchReport
 from rackwright.bench.sweep import Result, Sweep
-from rackwright.errors import InputError
 from rackwright.power.files import write_atomically
-from rackwright.words import printable
 
 JSON_NAME, PAGE_NAME, PREVIOUS_NAME = "bench.json", "bench.html", "bench.previous.json"
 _MOST_BYTES = 1 << 30

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
+from qual.words import printable
 from rackwright.power.timing import FRESH_SECONDS
-from rackwright.words import printable
 
 INTERVAL_SECONDS = 1.0
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from qual.words import printable
 from rackwright.bench import sentences
 from rackwright.bench.compare import Change, Comparison
 from rackwright.bench.figures import LATENCY, LEAST_REQUESTS, TIMES, Figure, percentiles_of, sections
 from rackwright.bench.report import BenchReport
 from rackwright.bench.sweep import Result
-from rackwright.words import columns, printable
+from rackwright.words import columns
 
 
 def result_text(result: Result) -> str:

@@ -9,9 +9,9 @@ from urllib.parse import unquote, urlsplit
 
 from ansible.module_utils.urls import open_url
 
+from qual.errors import InputError, UnavailableError
 from rackwright.bundle.needs import Repository
 from rackwright.bundle.tools import ToolError, run, without_logins
-from rackwright.errors import InputError, UnavailableError
 
 # How this machine reaches the internet carries over. Its hooks, and its leave to skip signatures, do not.
 _MACHINES_SETTING = re.compile(r"^Acquire::(?:https?::|Check-|ForceIPv|Retries).*", re.MULTILINE | re.I)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
 
+from qual.errors import InputError
 from rackwright.bundle import installer
 from rackwright.bundle.apt import mirrors_of_this_machine
 from rackwright.bundle.folder import Folder, opened
@@ -13,7 +14,6 @@ from rackwright.bundle.manifest import Manifest, Stock
 from rackwright.bundle.needs import Duty, Needs, Repository, RoleVariables, bare_machine, needs_of
 from rackwright.bundle.packages import System, collect_packages, repositories_of
 from rackwright.bundle.tools import Progress, without_logins
-from rackwright.errors import InputError
 from rackwright.provision import runtime
 from rackwright.site.model import Site
 from rackwright.site.places import HostVariables
@@ -77,7 +77,7 @@ def _nearest_archives(variables: RoleVariables) -> list[Repository]:
         raise InputError(
             f"This machine's apt knows no mirror of {' or '.join(unknown)}, which {variables.node} needs. "
             "Run `apt-get update` if it should, or else set bundle_system_repositories. If that host "
-            "runs another system, set bundle_platform. See docs/offline.md."
+            "runs another system, set bundle_platform. See docs/reference/offline.md."
         )
     return [
         Repository(url=f"{mirrors[label]} {suite} {distribution['components']}", key=distribution["keyring"])

@@ -10,9 +10,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
+from qual.errors import InputError, RackwrightError
 from rackwright.bundle.manifest import CHECKSUMS, FOLDERS, MANIFEST, UNFINISHED, File, Manifest, read_manifest
 from rackwright.bundle.verify import fault_of, measure
-from rackwright.errors import InputError, RackwrightError
 
 PART_BYTES = 1 << 30
 _CHUNK_BYTES = 1 << 20

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
+from qual.errors import InputError, UnavailableError
 from rackwright.bundle.folder import Folder
 from rackwright.bundle.manifest import Image
 from rackwright.bundle.tools import Progress, ToolError, run
 from rackwright.bundle.verify import measure
-from rackwright.errors import InputError, UnavailableError
 
 
 def refuse_digests(images: Iterable[str]) -> None:

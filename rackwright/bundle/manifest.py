@@ -8,7 +8,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 
 MANIFEST = "bundle.json"
 CHECKSUMS = "SHA256SUMS"  # for `sha256sum --check`, where Rackwright is not installed yet

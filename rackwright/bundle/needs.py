@@ -16,10 +16,10 @@ from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.utils.vars import transform_to_native_types
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from qual.errors import InputError
 from rackwright.bundle.manifest import kind_of
 from rackwright.bundle.tools import without_logins
 from rackwright.collection import collection_root, collections_path
-from rackwright.errors import InputError
 from rackwright.provision import runtime
 from rackwright.provision.state import NodeState, Package
 from rackwright.serving.replicas.planning import image_of
@@ -106,7 +106,7 @@ class RoleVariables:
             problem = error.errors()[0]
             where = "".join(f"[{step}]" for step in problem["loc"])
             raise InputError(
-                f"{self._place(name)}: {self.node}: {name}{where}: {problem['msg']}. See docs/variables.md."
+                f"{self._place(name)}: {self.node}: {name}{where}: {problem['msg']}. See docs/reference/variables.md."
             ) from None
 
     def _place(self, name: str) -> str:

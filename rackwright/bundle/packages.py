@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from qual.errors import InputError, UnavailableError
 from rackwright.bundle.apt import Apt, Package
 from rackwright.bundle.coverage import is_version
 from rackwright.bundle.folder import Folder
@@ -15,7 +16,6 @@ from rackwright.bundle.manifest import File
 from rackwright.bundle.needs import Needs, Repository
 from rackwright.bundle.tools import Progress, ToolError
 from rackwright.bundle.verify import measure
-from rackwright.errors import InputError, UnavailableError
 from rackwright.words import listing
 
 

@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 
 Progress = Callable[[str], None]
 

@@ -4,9 +4,9 @@ import fcntl
 import hashlib
 from pathlib import Path
 
+from qual.errors import RackwrightError
 from rackwright.bundle.manifest import CHECKSUMS, COPY_AGAIN, MANIFEST, File, Manifest, read_manifest
 from rackwright.cache import cache_folder
-from rackwright.errors import RackwrightError
 from rackwright.words import listing
 
 

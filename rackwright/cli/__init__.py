@@ -2,7 +2,7 @@
 
 import sys
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 
 
 def main() -> None:

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
+from qual.errors import InputError
 from rackwright.bench.load import Load
 from rackwright.cli import bench_endpoint as server
 from rackwright.cli import bench_options as options
 from rackwright.cli import workload_options as workload
 from rackwright.cli.options import JsonOption
-from rackwright.errors import InputError
 
 command = typer.Typer(subcommand_metavar="[COMMAND]")
 

@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rackwright.errors import InputError
-from rackwright.words import listing, printable
+from qual.errors import InputError
+from qual.words import printable
+from rackwright.words import listing
 
 if TYPE_CHECKING:  # a run with no inventory needs no Ansible, and --help no aiohttp
     from rackwright.bench.endpoint import Endpoint

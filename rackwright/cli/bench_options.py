@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 import typer
 
+from qual.errors import InputError
+from qual.words import printable
 from rackwright.cli.options import number_option
-from rackwright.errors import InputError
-from rackwright.words import printable
 
 GENERATED_USERS = 8
 GENERATED_SECONDS = 60.0

@@ -9,6 +9,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
+from qual.errors import InputError, UnavailableError
+from qual.words import printable
 from rackwright.bench import sentences
 from rackwright.bench.boundary import Boundary, boundary_of
 from rackwright.bench.endpoint import Endpoint, Offer, look
@@ -24,9 +26,7 @@ from rackwright.bench.workloads.scaling import MIN_CONTEXT_TOKENS
 from rackwright.bench.workloads.tracefile import MAX_TOKENS
 from rackwright.cli.bench_endpoint import choose_endpoint
 from rackwright.cli.bench_stored import show
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.display.feed import TIMEOUT_SECONDS
-from rackwright.words import printable
 
 _PROGRESS_SECONDS = 10
 

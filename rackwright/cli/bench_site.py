@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from qual.errors import InputError
 from rackwright.bundle.needs import RoleVariables
-from rackwright.errors import InputError
 from rackwright.power import operator
 from rackwright.serving.gateway import keys
 from rackwright.serving.gateway.settings import GatewaySettings, read_settings

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from qual.errors import InputError
 from rackwright.bench.compare import compare
 from rackwright.bench.cost import Prices
 from rackwright.bench.page import comparison_page
@@ -12,7 +13,6 @@ from rackwright.bench.storage import ResultFolder, brief_json, read_result, writ
 from rackwright.bench.summary import Objectives
 from rackwright.bench.sweep import Result, Sweep, result_of
 from rackwright.bench.terminal import comparison_text, result_text
-from rackwright.errors import InputError
 from rackwright.power.files import write_atomically
 
 

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from qual.errors import InputError
 from rackwright.cli.options import InventoryOption, JsonOption, number_option
 from rackwright.cli.workload_options import (
     ContextOption,
@@ -16,7 +17,6 @@ from rackwright.cli.workload_options import (
     TraceOption,
     load_workload,
 )
-from rackwright.errors import InputError
 
 _INTERRUPTED = 130
 

@@ -8,6 +8,7 @@ from typing import Annotated, Any, TypeVar
 import typer
 from pydantic import BaseModel, ValidationError
 
+from qual.errors import InputError
 from rackwright.capacity.validation.settings import Method, Patience, Thresholds
 from rackwright.cli.bench_endpoint import CaOption, KeyFileOption, ModelOption, UrlOption, choose_endpoint
 from rackwright.cli.options import InventoryOption, JsonOption
@@ -20,7 +21,6 @@ from rackwright.cli.workload_options import (
     TraceOption,
     load_workload,
 )
-from rackwright.errors import InputError
 
 _Settings = TypeVar("_Settings", bound=BaseModel)
 _METHOD, _LIMITS, _PATIENCE = Method(), Thresholds(), Patience()

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from qual.errors import InputError, UnavailableError
+from qual.words import printable
 from rackwright.bench.endpoint import Endpoint, look
 from rackwright.bench.telemetry import Telemetry
 from rackwright.bench.workloads.model import Workload
@@ -26,10 +28,9 @@ from rackwright.capacity.validation.settings import Method, Patience, Thresholds
 from rackwright.capacity.validation.trial import Trial
 from rackwright.cli import bench_site
 from rackwright.cli.remote import connect_as_operator
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.display.names import only_group
 from rackwright.site.model import Site
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 _EXIT_CODES = {"approved": 0, "refused": 1}
 _ANSWER_SECONDS = 5

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from qual.errors import InputError
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.errors import InputError
 
 
 def command(

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab.simulator.environment import SMALL_SIZES, simulated_environment
 from rackwright.lab.simulator.node import read_node_file
 

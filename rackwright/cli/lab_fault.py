@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab import faults
 from rackwright.lab.simulator.node import MAX_XIDS
 

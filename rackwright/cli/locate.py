@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.inventory import read_inventory
 from rackwright.site.places import HostVariables, place_of
 from rackwright.site.variables import CONTROL_GROUP, controller_variables, read_variable

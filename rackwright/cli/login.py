@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 TIMEOUT_SECONDS = 30
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 InventoryOption = Annotated[
     list[str] | None,

@@ -7,8 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from qual.errors import InputError, RackwrightError
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.errors import InputError, RackwrightError
 
 _WATTS = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)\s*(kw|w)?", re.IGNORECASE)
 _ANSWER_SECONDS = 10

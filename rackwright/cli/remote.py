@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power import operator
 from rackwright.power.client import TlsConnection
 from rackwright.power.files import write_atomically

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from qual.errors import InputError
 from rackwright.cli.options import number_option
-from rackwright.errors import InputError
 from rackwright.schedule.plan import POLICIES, Policy
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A schedule file, in YAML or JSON.")]

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from qual.errors import InputError, UnavailableError
 from rackwright.cli.options import JsonOption
 from rackwright.cli.schedule_options import (
     FileArgument,
@@ -17,7 +18,6 @@ from rackwright.cli.schedule_options import (
     SecondsOption,
     policy_named,
 )
-from rackwright.errors import InputError, UnavailableError
 from rackwright.schedule.plan import POLICIES, Policy
 from rackwright.schedule.problem import Problem
 

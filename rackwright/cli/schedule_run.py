@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from qual.errors import InputError
 from rackwright.cli.options import InventoryOption
 from rackwright.cli.schedule_options import (
     FileArgument,
@@ -18,7 +19,6 @@ from rackwright.cli.schedule_options import (
     SecondsOption,
     policy_named,
 )
-from rackwright.errors import InputError
 from rackwright.schedule.plan import Plan
 from rackwright.slurm.names import slurm_gpu_type
 

@@ -9,8 +9,8 @@ from typing import Annotated, Any
 
 import typer
 
+from qual.errors import RackwrightError
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.errors import RackwrightError
 from rackwright.power.client import Connection
 
 _PATH = "/v1/verify-wiring"

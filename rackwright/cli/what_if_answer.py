@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.allocation.plan import Curve, Situation
 from rackwright.power.allocation.steady import steady_plan
 from rackwright.power.controller.controls import Controls

@@ -8,7 +8,7 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from qual.documents import DocumentError, parse_json_or_yaml
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.messages import MAX_CARD_WATTS
 from rackwright.site.model import Site
 from rackwright.site.problems import choices

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
+from qual.errors import UnavailableError
 from rackwright.discovery.draft import NodeDraft, Profiles, describe_hardware, describe_software
 from rackwright.discovery.hosts import Joined, Target, joined
 from rackwright.discovery.machine import Machine, read_machine
@@ -12,7 +13,6 @@ from rackwright.discovery.snapshot import PATTERNS, Snapshot
 from rackwright.discovery.wiring import propose_wiring
 from rackwright.drift.expected import RoleVariables
 from rackwright.drift.survey import HOST_ROOT, Answer, state_task, survey
-from rackwright.errors import UnavailableError
 from rackwright.provision.state import NodeState
 from rackwright.site.variables import SiteVariables, read_variable, site_variables
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ansible import constants
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.inventory import Inventory, read_inventory
 from rackwright.site.variables import NODES_GROUP
 

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from typing import Any
 
+from qual.words import printable
 from rackwright.arrival.yaml_text import flow_entry
 from rackwright.discovery.draft import NodeDraft
 from rackwright.discovery.fleet import Discovery
 from rackwright.site.variables import NODES_GROUP
-from rackwright.words import printable
 
 _IN_A_SHEET = ("ansible_port", "node_profile", "power_group", "power_feeds")
 _LINE_CHARACTERS = 110

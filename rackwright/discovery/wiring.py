@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
+from qual.errors import InputError
 from rackwright.arrival.wiring import propose_feeds
 from rackwright.discovery.draft import NodeDraft, Profiles
 from rackwright.discovery.hosts import Joined
-from rackwright.errors import InputError
 from rackwright.site.inventory import Inventory
 from rackwright.site.model import Node, Site
 from rackwright.site.retired import retired_among

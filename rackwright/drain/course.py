@@ -9,9 +9,9 @@ from typing import Annotated, Protocol
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from qual.errors import InputError
 from rackwright.drain.steps import Answer
 from rackwright.drain.work import listed
-from rackwright.errors import InputError
 from rackwright.power.messages import first_complaint
 from rackwright.words import names_in
 

@@ -7,8 +7,8 @@ from ansible.errors import AnsibleError
 from ansible.parsing.dataloader import DataLoader
 from ansible.template import Templar, trust_as_template
 
+from qual.errors import InputError
 from rackwright.collection import collection_root
-from rackwright.errors import InputError
 from rackwright.provision.kernel import named_kernel
 from rackwright.provision.state import NodeState
 from rackwright.site.inventory import Inventory

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 from ansible import constants
 
+from qual.errors import UnavailableError
 from rackwright.drift import cards, software
 from rackwright.drift.expected import RoleVariables
 from rackwright.drift.findings import Difference, Finding, NodeDrift, Unread
 from rackwright.drift.limit import limited_nodes
 from rackwright.drift.parking import shares_with_parking
 from rackwright.drift.survey import Answer, state_task, survey
-from rackwright.errors import UnavailableError
 from rackwright.site.constraints import gpus_of
 from rackwright.site.inventory import read_inventory, site_from_variables
 from rackwright.site.model import Node

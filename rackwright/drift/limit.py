@@ -6,7 +6,7 @@ from ansible.errors import AnsibleError
 from ansible.inventory.manager import InventoryManager, split_host_pattern
 from ansible.parsing.dataloader import DataLoader
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.inventory import Inventory
 from rackwright.words import listing
 

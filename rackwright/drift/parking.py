@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from qual.errors import UnavailableError
 from rackwright.drift.survey import Answer
-from rackwright.errors import UnavailableError
 from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Fleet, Layout
 from rackwright.site.model import Node, Site

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
+from qual.words import printable
 from rackwright.drift.findings import NodeDrift, Result
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 _EXIT_CODES: dict[Result, int] = {"drift": 1, "unmeasured": 3, "same": 0}  # the gravest first
 

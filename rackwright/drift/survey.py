@@ -12,8 +12,8 @@ from typing import Any
 
 from ansible import constants
 
+from qual.errors import UnavailableError
 from rackwright.collection import collection_root, collections_path
-from rackwright.errors import UnavailableError
 from rackwright.provision.state import NodeState
 from rackwright.words import listing
 

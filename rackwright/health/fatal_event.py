@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import ValidationError
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.agent import lock
 from rackwright.power.files import remove_durably, write_atomically
 from rackwright.power.messages import Message, Text

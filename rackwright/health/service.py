@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.health.fatal_event import FatalEvent, Fault, ServiceFiles, with_fault
 from rackwright.power.agent.systemctl import STOPPING, Systemctl
 from rackwright.power.agent.trouble import Trouble

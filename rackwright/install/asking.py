@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.install.admission import UNACCOUNTED, Controller, Machine
 from rackwright.install.ssh import Login
 from rackwright.power import operator

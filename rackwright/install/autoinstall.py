@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.install import guard
 from rackwright.install.settings import MAC_ADDRESS, NodeSettings
 from rackwright.install.ssh import HostKey, Login

@@ -11,7 +11,7 @@ from typing import Any
 import sushy
 from sushy import exceptions
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.install.media_server import Offer
 from rackwright.install.redfish import USE_A_STICK, connect, explained
 from rackwright.install.settings import NodeSettings

@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 
 _RELEASE = "Ubuntu-Server 24.04"
 _CHECKSUMS = "md5sum.txt"

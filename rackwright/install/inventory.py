@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from qual.errors import InputError
 from rackwright.collection import collection_root
-from rackwright.errors import InputError
 from rackwright.install.settings import HOSTNAME, PREFIX, BmcUrl, Consent, NodeSettings, RunSettings
 from rackwright.site.places import HostVariables, refusal
 from rackwright.site.problems import Problem

@@ -22,7 +22,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 
 _OWN_PORTS = {"https": 443, "http": 80}
 # A BMC that drops a connection is no news, and a logged request would give the image's name away.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.install.admission import obstacle
 from rackwright.install.asking import ControlHost, ask_machine
 from rackwright.install.autoinstall import Account, image_files

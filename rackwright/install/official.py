@@ -6,8 +6,8 @@ from pathlib import Path
 
 import requests
 
+from qual.errors import InputError, UnavailableError
 from rackwright.cache import cache_folder
-from rackwright.errors import InputError, UnavailableError
 
 _CHUNK_BYTES = 1024 * 1024
 _TIMEOUT_SECONDS = 60

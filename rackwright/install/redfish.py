@@ -15,7 +15,7 @@ from sushy import exceptions
 from sushy.auth import BasicAuth
 from sushy.connector import Connector
 
-from rackwright.errors import InputError, RackwrightError, UnavailableError
+from qual.errors import InputError, RackwrightError, UnavailableError
 from rackwright.install.settings import NodeSettings
 from rackwright.words import listing
 

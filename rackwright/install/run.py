@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, contextmanager
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.install.image import check_release, require_xorriso
 from rackwright.install.media_server import MediaServer, address_towards
 from rackwright.install.node import Node, Shared

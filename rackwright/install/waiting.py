@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 
 _SHORTEST_PAUSE_SECONDS = 0.2
 _LONGEST_PAUSE_SECONDS = 10

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.files import write_atomically
 
 

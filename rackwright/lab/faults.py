@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab import access, lifecycle, network
 from rackwright.lab.commands import LabError
 from rackwright.lab.machine import Machine, find_machine

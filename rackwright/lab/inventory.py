@@ -40,7 +40,7 @@ power_groups:
 """
 
 _SERVING = f"""\
-# Each node runs one replica of a stand-in. `rackwright fit` and docs/serving.md have the real ones.
+# Each node runs one replica of a stand-in. `rackwright fit` and docs/reference/serving.md have the real ones.
 serving_models:
   chat: {{source: {content.MODEL}, gpus: [0, 1]}}
 

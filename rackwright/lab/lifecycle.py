@@ -12,7 +12,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab import access, cgroups, factory, host, inventory, layout, network, services, supervisor
 from rackwright.lab.base_image import base_image
 from rackwright.lab.commands import LabError, Progress, write

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from typing import Any
 from urllib.parse import SplitResult, parse_qs, unquote, urlsplit
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 Integrations = dict[str, list[dict[str, Any]]]  # such as {"slack_configs": [...]}
 
 _TITLE, _TEXT = '{{ template "rackwright.title" . }}', '{{ template "rackwright.text" . }}'
 _FORMS = (
     "Give a URL that starts with https://, http://, slack+https://, smtp://, smtps:// or pagerduty://, "
-    "or a receiver of Alertmanager's, such as {pushover_configs: [...]}. See docs/monitoring.md."
+    "or a receiver of Alertmanager's, such as {pushover_configs: [...]}. See docs/reference/monitoring.md."
 )
 _MAIL_FORM = (
     "Write smtp://USER:PASSWORD@HOST:PORT/TO@EXAMPLE.ORG, with %XX for any of @ : / ? # % in the login."

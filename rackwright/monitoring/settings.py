@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, ValidationError
 
+from qual.errors import InputError
 from qual.profile import Settings, WholeNumber
-from rackwright.errors import InputError
 
 NODE_EXPORTER_PORT = 9100
 _Port = Annotated[WholeNumber, Field(ge=1, le=65535)]

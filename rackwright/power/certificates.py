@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.client import Connection
 from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import Credentials, Identity

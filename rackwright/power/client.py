@@ -7,7 +7,7 @@ import ssl
 from pathlib import Path
 from typing import Any
 
-from rackwright.errors import InputError, RackwrightError, UnavailableError
+from qual.errors import InputError, RackwrightError, UnavailableError
 from rackwright.power.tls import CONTROLLER_NAME, Credentials
 
 _MAX_ANSWER_BYTES = 64 * 1024 * 1024

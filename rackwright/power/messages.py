@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from rackwright.words import printable
+from qual.words import printable
 
 MAX_CARDS = 64
 MAX_CARD_WATTS = 10_000

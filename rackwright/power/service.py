@@ -15,7 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NoReturn
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 
 MAX_WAIT_SECONDS = 3600
 

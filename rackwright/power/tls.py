@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 # Clients verify this name instead of an address, so any address or tunnel reaches the controller.
 CONTROLLER_NAME = "controller.rackwright.invalid"

@@ -7,8 +7,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 from ansible.utils.vars import load_extra_vars
 
-from qual.errors import InputError as QualInputError
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 
 
 class Action(ActionBase):  # type: ignore[misc]
@@ -33,5 +32,5 @@ class Action(ActionBase):  # type: ignore[misc]
         super().run(tmp, task_vars)
         try:
             return {"changed": False} | self.act(self._task.args, task_vars or {})
-        except (RackwrightError, QualInputError) as error:
+        except RackwrightError as error:
             return {"failed": True, "msg": str(error)}

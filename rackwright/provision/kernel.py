@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision.state import NodeState
 
 NEWEST = "newest"

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
 
+from qual.errors import InputError
 from qual.options import MAX_WAIT_SECONDS
 from qual.settings import EFFORTS, POWER_WAIT_SECONDS, Level
-from rackwright.errors import InputError
 from rackwright.provision.state import NodeState
 
 MAX_SOAK_HOURS = 7 * 24

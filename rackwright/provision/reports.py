@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 from qual.baseline import adopt
+from qual.errors import RackwrightError
 from qual.report import Report
-from rackwright.errors import RackwrightError
 from rackwright.power.allocation.curves import curves_of
 
 

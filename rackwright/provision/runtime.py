@@ -17,9 +17,9 @@ from pathlib import Path
 
 import qual
 import rackwright
+from qual.errors import InputError, UnavailableError
 from rackwright.cache import cache_folder
 from rackwright.collection import collection_root
-from rackwright.errors import InputError, UnavailableError
 
 INSTALL_ROOT = "/opt/rackwright"
 
@@ -177,7 +177,7 @@ def download(pins: list[str], target: Target) -> Mapping[str, Path]:
         reason = result.stderr.strip().rpartition("\n")[2]
         raise UnavailableError(
             f"pip could not fetch the wheels for Python {target.python} on {target.architecture}: {reason} "
-            "Give this machine access to a package index, or see docs/offline.md."
+            "Give this machine access to a package index, or see docs/reference/offline.md."
         )
     return _wheels_in(partial.rename(folder))
 

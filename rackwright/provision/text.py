@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 
 def systemd_command(words: Iterable[object]) -> str:

@@ -2,7 +2,7 @@
 
 from pydantic import TypeAdapter, ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.agent.store import UnitName
 from rackwright.power.messages import first_complaint
 from rackwright.serving.paths import unit_name

@@ -3,8 +3,8 @@
 from datetime import datetime
 from pathlib import Path
 
+from qual.errors import InputError
 from qual.fleet import write_fleet_page
-from rackwright.errors import InputError
 
 FOLDER_NAME = "retired"
 

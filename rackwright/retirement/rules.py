@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.words import listing, names_in
 
 # Ansible calls a host unreachable in all of these cases, and only a running machine causes them.
@@ -61,7 +61,7 @@ def retiring(nodes: object, confirmed_off: object, hosts: Hosts, control: str) -
     if control in names:
         raise InputError(
             f"retire_nodes: {control} is the control host, and the controller, gateway and monitoring would "
-            "end with it. Nothing was changed. Move those to another machine first: see docs/backup.md."
+            "end with it. Nothing was changed. Move those to another machine first: see docs/reference/backup.md."
         )
     return {"nodes": names, "confirmed_off": off}
 

@@ -3,7 +3,7 @@
 import time
 from dataclasses import replace
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.schedule import validator
 from rackwright.schedule.plan import Plan, Policy
 from rackwright.schedule.planners import jobs

@@ -6,11 +6,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from qual.errors import InputError, RackwrightError
 from qual.report import Finding, Report
 from qual.reports.files import write_atomically
 from qual.reports.templating import render
 from qual.verdicts.digest import in_utc
-from rackwright.errors import InputError, RackwrightError
 from rackwright.provision.state import NodeState
 from rackwright.shipping.records import BOOT_UNIT, Inspection, Survey, Trace
 from rackwright.shipping.verification import Order, traces_text, why_soak

@@ -7,9 +7,8 @@ from typing import Any
 from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
-from qual.errors import InputError as QualInputError
+from qual.errors import InputError
 from qual.options import read_duration_seconds
-from rackwright.errors import InputError
 from rackwright.provision.state import NodeState
 from rackwright.words import listing, names_in
 
@@ -49,7 +48,7 @@ def named_nodes(
 def soak_seconds(hours: object) -> int:
     try:
         return round(read_duration_seconds(f"{float(str(hours)):f}h"))
-    except (ValueError, QualInputError):
+    except (ValueError, InputError):
         raise InputError(
             f"ship_soak_hours is {hours!r}. Give a number from 0.002 to 720, such as 8."
         ) from None

@@ -4,8 +4,8 @@ import configparser
 import io
 from pathlib import Path
 
+from qual.errors import InputError
 from rackwright.collection import collection_root, collections_path
-from rackwright.errors import InputError
 
 _JOBS = {
     "install_os": "Install Ubuntu on the named machines",

@@ -18,7 +18,7 @@ from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.model import Site
 from rackwright.site.places import HostVariables, ansible_refusal, short_path
 from rackwright.site.variables import site_from_variables

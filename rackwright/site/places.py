@@ -8,7 +8,7 @@ from typing import Any
 from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.problems import Problem
 from rackwright.words import listing
 

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.files import read_if_present, write_atomically
 from rackwright.site.model import NODE_NAME_PATTERN
 from rackwright.site.places import short_path

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from ansible.errors import AnsibleError
 from pydantic import BeforeValidator, Field, ValidationError
 
+from qual.errors import InputError
 from qual.profile import NodeProfile, Number, Settings, WholeNumber, builtin_profiles
 from rackwright.collection import collection_root
-from rackwright.errors import InputError
 from rackwright.site.addresses import address_problems
 from rackwright.site.explain import explain
 from rackwright.site.model import MAX_CIRCUITS, MAX_NODES, Circuit, Group, Name, Node, Site

@@ -4,7 +4,7 @@ import os
 from argparse import Namespace
 from pathlib import Path
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.service import CommandLine, print_json
 from rackwright.slurm import hooks
 from rackwright.slurm.marks import Marks

@@ -6,7 +6,7 @@ import os
 import time
 from functools import lru_cache
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.slurm import listing, programs
 from rackwright.slurm.grant import Grant, grant_in
 from rackwright.slurm.listing import Row

@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.slurm import programs
 from rackwright.slurm.marks import Mark, Marks
 

@@ -5,7 +5,7 @@ import secrets
 import subprocess
 from collections.abc import Iterator, Sequence
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 
 PATIENCE_SECONDS = 15
 _UNSET = ("(null)", "N/A")

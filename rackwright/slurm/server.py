@@ -9,7 +9,7 @@ from pathlib import Path
 
 from aiohttp import web
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.agent.trouble import Trouble
 from rackwright.power.controller.routes.context import errors_as_sentences
 from rackwright.power.service import notify_systemd

@@ -7,7 +7,7 @@ import signal
 import time
 from contextlib import suppress
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.agent.trouble import Trouble
 from rackwright.serving.replicas.files import NodeFiles
 from rackwright.slurm import programs

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from statistics import geometric_mean, median
 from typing import Literal, NamedTuple
 
+from qual.errors import InputError
 from qual.plan import LIMIT_TOLERANCE_WATTS
 from qual.report import Report
 from qual.verdicts.digest import CardDigest, digest
 from qual.verdicts.figures import conditions_of
 from qual.verdicts.metrics import GEMM_METRICS, GROUPS, HOST_METRICS, METRICS
-from rackwright.errors import InputError
 
 DEFAULT_TOLERANCE = 0.07
 

@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 
 # Puts the second text in the lock if it holds the first, and returns what it then holds. Empty is free.
 Swap = Callable[[str, str], str]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ValidationError, model_validator
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.messages import first_complaint
 from rackwright.provision import kernel
 from rackwright.provision.driver import plan_driver, secure_boot_obstacle

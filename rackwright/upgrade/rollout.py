@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.words import listing
 
 Standing = Literal[

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.messages import first_complaint
 from rackwright.upgrade.rollout import batch_size
 

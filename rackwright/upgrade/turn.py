@@ -8,10 +8,9 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from qual.errors import InputError as QualInputError
+from qual.errors import InputError, RackwrightError
 from qual.reports.files import parse_report
 from qual.reports.served import record_served
-from rackwright.errors import RackwrightError
 from rackwright.provision.driver import plan_driver
 from rackwright.provision.state import NodeState
 from rackwright.serving.replicas.fleet import for_report
@@ -76,7 +75,7 @@ class Turn:
         if answer["change"] is None:
             self.progress.standing = "current"
             return
-        with suppress(QualInputError):
+        with suppress(InputError):
             if can_be_compared(parse_report(answer["report"].encode(), "its last report")):
                 self.progress.standing = "due"
                 return
@@ -155,7 +154,7 @@ class Turn:
         answer = self._step("reports")
         try:
             before, after = (parse_report(answer[each].encode(), each) for each in ("baseline", "report"))
-        except QualInputError as error:
+        except InputError as error:
             return Comparison("unmeasured", str(error))
         return compare(before, after, tolerance)
 

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from qual.errors import InputError
 from rackwright.arrival.hosts_file import HostsFiles, write_drafts
 from rackwright.cli.app import app
-from rackwright.errors import InputError
 from rackwright.site.inventory import load_site, read_inventory
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "inventory/example"

@@ -2,8 +2,8 @@
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.arrival.sheet import parse_sheet
-from rackwright.errors import InputError
 
 CLEAN = "name,address,profile,group,feed_a,feed_b\nn1,h.invalid,p,Büro,L1,L2\n007,,p,,,\n"
 CELLS = [

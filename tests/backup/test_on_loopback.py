@@ -9,11 +9,11 @@ from pathlib import Path
 import pytest
 
 from plugins.modules.backup_survey import controller_of
+from qual.errors import RackwrightError
 from rackwright.backup.content import Places, Request, Survey
 from rackwright.backup.recovery import obstacles
 from rackwright.backup.restoring import restore
 from rackwright.backup.snapshot import take
-from rackwright.errors import RackwrightError
 from rackwright.power.controller import authority
 from tests.power.rig import ControllerProgram, Rig, eventually
 from tests.site.sites import one_circuit_site

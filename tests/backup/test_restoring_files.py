@@ -7,13 +7,13 @@ from contextlib import closing
 import pytest
 from cryptography.fernet import Fernet
 
+from qual.errors import InputError
 from rackwright.backup.__main__ import answer
 from rackwright.backup.content import Content, Outcome, Places, Request, Survey
 from rackwright.backup.operator_side import keys_folder, restore_keys
 from rackwright.backup.recovery import obstacles
 from rackwright.backup.restoring import restore
 from rackwright.backup.snapshot import fleet_in, image_of, register_image, take
-from rackwright.errors import InputError
 from rackwright.power import certificates
 from rackwright.power.controller import authority, decisions
 from rackwright.power.controller.certified import Certified

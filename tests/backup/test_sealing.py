@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.backup import sealing
 from rackwright.backup.content import Content
 from rackwright.backup.sealing import PASSPHRASE_VARIABLE, read_backup, read_passphrase, write_backup
-from rackwright.errors import InputError
 
 PASSPHRASE = "twelve or more, très"
 CONTENT = Content(

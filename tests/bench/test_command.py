@@ -14,10 +14,10 @@ from types import SimpleNamespace
 import pytest
 from aiohttp import web
 
+from qual.errors import InputError
 from rackwright.cli import main, remote
 from rackwright.cli.bench_endpoint import choose_endpoint
 from rackwright.cli.bench_site import read_site
-from rackwright.errors import InputError
 from tests.bench.mock_endpoint import Server, answer
 from tests.bench.reported import busy_rack, status_of
 

@@ -5,9 +5,9 @@ import subprocess
 import pytest
 from aiohttp import web
 
+from qual.errors import InputError, UnavailableError
 from rackwright.bench.endpoint import KEY_VARIABLE, Endpoint, Offer, look, read_key
 from rackwright.bench.stream import ask_once
-from rackwright.errors import InputError, UnavailableError
 from tests.bench.mock_endpoint import DONE, Server, delta
 
 

@@ -4,12 +4,12 @@ import asyncio
 
 import pytest
 
+from qual.errors import UnavailableError
 from rackwright.bench.boundary import boundary_of
 from rackwright.bench.cost import Prices
 from rackwright.bench.integration import Window, mean_over
 from rackwright.bench.report import Terms
 from rackwright.bench.telemetry import Telemetry, sampling
-from rackwright.errors import UnavailableError
 from rackwright.power.controller import commands
 from rackwright.site.model import Group
 from tests.bench.reported import START, busy_rack, report, serving_site, status_of, steady_telemetry

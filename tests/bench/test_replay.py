@@ -9,6 +9,7 @@ import pytest
 from aiohttp import web
 from pytest import approx  # noqa: PT013
 
+from qual.errors import InputError
 from rackwright.bench.endpoint import Endpoint, Offer
 from rackwright.bench.load import Load
 from rackwright.bench.prompts import Prompts
@@ -16,7 +17,6 @@ from rackwright.bench.replay import replay
 from rackwright.bench.stream import ask_once
 from rackwright.bench.summary import Objectives, summarize
 from rackwright.bench.workloads.model import SubAgent, Turn
-from rackwright.errors import InputError
 from tests.bench.mock_endpoint import DONE, Server, answer, arrivals, delta, usage, workload_of
 
 TURN = Turn(100, 11)

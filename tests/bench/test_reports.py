@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 
+from qual.errors import InputError
 from qual.reports.chart import Series, line_chart
 from rackwright.bench.charts import run_charts, sweep_charts
 from rackwright.bench.compare import compare
@@ -17,7 +18,6 @@ from rackwright.bench.summary import Objectives
 from rackwright.bench.sweep import result_of
 from rackwright.bench.terminal import comparison_text, result_text
 from rackwright.bench.workloads.model import Session, Turn, Workload
-from rackwright.errors import InputError
 from tests.bench.reported import (
     SCALED,
     busy_rack,

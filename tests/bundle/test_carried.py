@@ -15,6 +15,7 @@ import zipfile
 
 import pytest
 
+from qual.errors import RackwrightError
 from rackwright.bundle.collect import collect
 from rackwright.bundle.delivery import batches, delivery, described, served_sizes_bytes
 from rackwright.bundle.installer import installer_requirements, own_wheel
@@ -25,7 +26,6 @@ from rackwright.bundle.machine.sources import SWITCH, source_files
 from rackwright.bundle.manifest import read_manifest
 from rackwright.bundle.verify import sound_manifest
 from rackwright.collection import collection_root
-from rackwright.errors import RackwrightError
 from rackwright.provision import runtime
 from tests.bundle.sources import digest, output_of
 

@@ -6,11 +6,11 @@ from datetime import date
 import pytest
 from ansible.parsing.dataloader import DataLoader
 
+from qual.errors import InputError
 from rackwright.bundle.coverage import mismatch
 from rackwright.bundle.manifest import File, Image, Manifest, Stock
 from rackwright.bundle.needs import RoleVariables, bare_machine, load_our_filters, needs_of
 from rackwright.collection import collection_root
-from rackwright.errors import InputError
 from rackwright.provision.state import Package
 from rackwright.site.inventory import read_inventory
 from tests.bundle.sources import write_site

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+from qual.errors import InputError
 from rackwright.bench.workloads.model import Session, SubAgent, Turn, Workload
 from rackwright.capacity.model.replica import LimitCurve, Replica
 from rackwright.capacity.simulation.clock import Clock
@@ -13,7 +14,6 @@ from rackwright.capacity.simulation.load import Load, Visit, visits
 from rackwright.capacity.simulation.run import Dynamic, Fixed, simulate
 from rackwright.capacity.simulation.scripts import Scripts
 from rackwright.capacity.simulation.users import User
-from rackwright.errors import InputError
 from rackwright.power.allocation.planner import DemandPlanner
 from tests.power.planning import reference_rack
 

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.drain import course
 from rackwright.drain.work import DrainError, Process
-from rackwright.errors import InputError
 from tests.drain.fakes import DEFAULTS, MODEL, TRAINER, Node, PowerCutError
 
 AGENT = "rackwright-agent.service"

@@ -9,13 +9,13 @@ import yaml
 from pydantic import ValidationError
 
 from qual.checks.host import describe_host
+from qual.errors import InputError
 from rackwright.collection import collection_root
 from rackwright.discovery import profiles, report
 from rackwright.discovery.fleet import draft_nodes
 from rackwright.discovery.hosts import joined, parse_targets
 from rackwright.discovery.snapshot import PATTERNS, Snapshot
 from rackwright.drift.survey import Answer
-from rackwright.errors import InputError
 from rackwright.lab.simulator.host import write_host
 from rackwright.lab.simulator.node import SimulatedNode
 from rackwright.provision.state import Gpu

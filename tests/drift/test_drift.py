@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.collection import collection_root
 from rackwright.drift import report
 from rackwright.drift.expected import UNATTENDED_PATH, RoleVariables
@@ -12,7 +13,6 @@ from rackwright.drift.fleet import compare
 from rackwright.drift.limit import limited_nodes
 from rackwright.drift.parking import shares_with_parking
 from rackwright.drift.survey import Answer, parse_answers
-from rackwright.errors import InputError
 from rackwright.power.messages import Share
 from rackwright.provision.qualification import plan_qualification
 from rackwright.provision.state import AgentAnswer, Gpu, Package, Unit

@@ -139,6 +139,8 @@ def test_disks_and_driver(node, tmp_path, monkeypatch):
 
 def test_the_manual_lists_every_metric():
     documented = set(
-        re.findall(r"`((?:gpu|node|disk|driver|replica)_\w+)`", (REPOSITORY / "docs/errors.md").read_text())
+        re.findall(
+            r"`((?:gpu|node|disk|driver|replica)_\w+)`", (REPOSITORY / "docs/reference/errors.md").read_text()
+        )
     )
     assert set(metrics.HELP) <= documented

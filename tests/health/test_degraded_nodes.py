@@ -2,7 +2,7 @@
 
 import pytest
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.controller import commands, metrics, views
 from rackwright.power.controller.read_back import why_pending
 from rackwright.power.display import page, terminal

@@ -1,7 +1,7 @@
 import pytest
 
+from qual.errors import RackwrightError
 from qual.hardware.nvml import ErrorKind, NvmlError
-from rackwright.errors import RackwrightError
 from rackwright.health.fatal_event import ServiceFiles
 from rackwright.lab.simulator.identity import port_id
 from tests.health.watched import BUS_IDS, OFF_THE_BUS, UNIT, UNOPENED, share_without

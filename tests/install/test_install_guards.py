@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.install.admission import Controller, Machine, obstacle
 from rackwright.install.guard import Job, RefusedError, choose_disk
 from rackwright.install.inventory import read_order

@@ -13,7 +13,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 import yaml
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.install.image import boot_records, check_release
 from rackwright.install.official import verified_iso
 from rackwright.install.workspace import Workspace

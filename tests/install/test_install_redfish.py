@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.install.media_server import MediaServer
 from tests.install.ami import PASSWORD
 from tests.install.machines import OS_DISK, reserved_port, write

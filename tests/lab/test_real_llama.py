@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.lab import layout
 from rackwright.lab.lifecycle import running_lab
 from rackwright.lab.mirror import hub, images

@@ -129,5 +129,5 @@ def test_the_healthy_site_puts_every_rule_in_play():
 
 
 def test_the_manual_lists_every_alert():
-    manual = (Path(__file__).parents[2] / "docs/monitoring.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/monitoring.md").read_text()
     assert [name for name in RULES if f"`{name}`" not in manual] == []

@@ -2,7 +2,7 @@ import subprocess
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.monitoring.alertmanager import CHECK, TEMPLATES, alertmanager_config
 from rackwright.monitoring.receivers import heartbeat, integrations
 

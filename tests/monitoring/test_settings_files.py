@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab.stand_ins.grafana import load_dashboards
 from rackwright.monitoring.dashboards import NAMES, dashboard
 from rackwright.monitoring.grafana import grafana_files

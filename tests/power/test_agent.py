@@ -4,7 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power.agent import lock, loops, session
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.gate import Gate

@@ -12,7 +12,7 @@ from websockets.frames import Frame, Opcode
 from websockets.http11 import Request
 from websockets.server import ServerProtocol
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.agent import line
 from rackwright.power.agent.link import Link
 from rackwright.power.messages import Order, Report

@@ -2,7 +2,7 @@ from datetime import timedelta
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power import certificates, operator
 from rackwright.power.controller import authority
 from rackwright.power.controller.certified import Certified

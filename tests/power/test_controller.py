@@ -3,9 +3,9 @@
 import pynvml
 import pytest
 
+from qual.errors import InputError
 from qual.hardware.nvml import Nvml, NvmlError
 from qual.profile import Supply
-from rackwright.errors import InputError
 from rackwright.power.controller import commands, decisions, views
 from rackwright.power.controller.clearance import judge_clearance
 from rackwright.power.controller.fleet import Fleet, Membership

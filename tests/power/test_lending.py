@@ -4,7 +4,7 @@ from datetime import time
 
 import pytest
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power import timing
 from rackwright.power.controller import commands
 from rackwright.power.controller.fleet import Fleet

@@ -1,6 +1,6 @@
 import pytest
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.controller import commands
 from rackwright.power.messages import Emergency
 from rackwright.power.meters.ups import UpsState, at_least, follow

@@ -7,8 +7,8 @@ import typer
 import yaml
 from typer.testing import CliRunner
 
+from qual.errors import InputError, UnavailableError
 from rackwright.cli.verify_wiring import verify_wiring
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.controller import commands
 from rackwright.power.messages import Emergency
 from rackwright.site.model import Group

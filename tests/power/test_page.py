@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.controller import commands
 from rackwright.power.display.feed import Feed
 from rackwright.power.display.page_server import ADDRESS, PageServer

@@ -9,9 +9,9 @@ import pytest
 from rich.console import Console
 from typer.testing import CliRunner
 
+from qual.errors import InputError
 from rackwright.cli.app import app
 from rackwright.cli.power_policy import parse_watts
-from rackwright.errors import InputError
 from rackwright.power.controller import commands
 from rackwright.power.display import names, watch
 from rackwright.power.display.feed import Feed

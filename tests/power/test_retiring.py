@@ -4,7 +4,7 @@ from contextlib import closing
 
 import pytest
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power.controller import commands, views
 from rackwright.power.controller.certified import Certified
 from rackwright.power.controller.retired import Retired

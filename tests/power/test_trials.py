@@ -8,7 +8,7 @@ from datetime import time
 import pytest
 from pydantic import TypeAdapter
 
-from rackwright.errors import InputError, RackwrightError, UnavailableError
+from qual.errors import InputError, RackwrightError, UnavailableError
 from rackwright.power.controller import commands, trials, views
 from rackwright.power.controller.event_log import EventLog
 from rackwright.power.controller.fleet import Fleet, Layout

@@ -7,7 +7,7 @@ from datetime import time
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.controller import commands, metrics, views
 from rackwright.power.display import terminal
 from rackwright.power.messages import Emergency

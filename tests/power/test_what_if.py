@@ -5,13 +5,13 @@ from random import Random
 import pytest
 from typer.testing import CliRunner
 
+from qual.errors import InputError
 from qual.measurements import GpuMeasurements, Measurements, SweepPoint
 from qual.report import Report
 from rackwright.cli import what_if_inputs
 from rackwright.cli.app import app
 from rackwright.cli.what_if_answer import answer, draw
 from rackwright.cli.what_if_inputs import parse_budgets, parse_moment, read_demand
-from rackwright.errors import InputError
 from rackwright.power.allocation.curves import curves_of
 from rackwright.power.allocation.reported import read_curves
 from rackwright.site.model import Group

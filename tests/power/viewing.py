@@ -4,7 +4,7 @@ import json
 import threading
 from urllib.parse import parse_qs
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.controller import views
 from rackwright.power.controller.event_log import EventLog
 

@@ -9,7 +9,7 @@ from ansible.parsing.splitter import parse_kv
 from ansible.template import Templar
 
 from plugins.action import install_os, retirement, ship_names
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision import action
 from rackwright.site.inventory import read_inventory
 from rackwright.site.roles import of_roles

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power import timing
 from rackwright.power.agent.gate import Gate
 from rackwright.provision.workloads import foreign_units, workload_units

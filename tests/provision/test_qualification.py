@@ -3,8 +3,8 @@ import hashlib
 import pytest
 
 from qual.baseline import judge_in_fleet
+from qual.errors import InputError, RackwrightError
 from qual.verdicts import judge
-from rackwright.errors import InputError, RackwrightError
 from rackwright.provision.identify import identify
 from rackwright.provision.qualification import (
     plan_qualification,

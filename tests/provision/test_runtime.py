@@ -5,7 +5,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision import runtime
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision.summary import failure_text
 from rackwright.provision.text import environment_file, json_settings, systemd_command
 

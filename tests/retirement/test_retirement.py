@@ -10,8 +10,8 @@ from shutil import copytree
 
 import pytest
 
+from qual.errors import InputError, RackwrightError
 from qual.reports.folders import read_stored_fleet
-from rackwright.errors import InputError, RackwrightError
 from rackwright.retirement.reports import archive_reports
 from rackwright.retirement.rules import Hosts, Sighting, await_silence, course_for, retiring, sign_of_life
 from rackwright.site.inventory import read_inventory

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.controller import views
 from rackwright.schedule.file.contents import ScheduleFile, ServiceEntry
 from rackwright.schedule.fleet.sources import Fleet

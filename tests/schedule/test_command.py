@@ -10,8 +10,8 @@ from typer.testing import CliRunner
 
 from benchmarks.schedule_scenarios.files import schedule_text
 from benchmarks.schedule_scenarios.published import SCENARIOS
+from qual.errors import InputError
 from rackwright.cli.app import app
-from rackwright.errors import InputError
 from rackwright.schedule.file.assembly import problem_of
 from rackwright.schedule.file.reading import read_schedule
 

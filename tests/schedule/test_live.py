@@ -3,7 +3,7 @@ from random import Random
 
 import pytest
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power.controller import commands
 from rackwright.schedule.fleet.view import view_of
 from rackwright.schedule.live.situation import priority_of

@@ -9,7 +9,7 @@ from benchmarks.schedule_scenarios.contended import contended_problem
 from benchmarks.schedule_scenarios.files import schedule_text
 from benchmarks.schedule_scenarios.philly import philly_problem
 from benchmarks.schedule_scenarios.published import SCENARIOS
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 PHILLY = Path(__file__).resolve().parents[3] / "shared/data/traces/philly-arrivals.csv"
 

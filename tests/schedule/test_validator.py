@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.schedule import policies, validator
 from rackwright.schedule.measures import measure
 from rackwright.schedule.plan import Placement, Plan

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.fit.cards import card_of
 from rackwright.serving.fit.replica import size_replica
 from rackwright.serving.paths import SOCKET_NAME

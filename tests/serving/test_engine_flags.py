@@ -7,7 +7,7 @@ from typing import get_args
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab.mirror import hub
 from rackwright.lab.stand_ins import engine_model, llama_server, vllm_metrics, vllm_serve
 from rackwright.serving.engines import llama_cpp, vllm

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.cli import main
-from rackwright.errors import InputError
 from rackwright.serving.fit.cards import card_of
 from rackwright.serving.fit.replica import size_replica
 from rackwright.serving.sizing import ModelFacts

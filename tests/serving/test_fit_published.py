@@ -1,4 +1,4 @@
-"""The estimate against what vLLM has logged on real cards. docs/fit.md gives the sources."""
+"""The estimate against what vLLM has logged on real cards. docs/reference/fit.md gives the sources."""
 
 from dataclasses import replace
 

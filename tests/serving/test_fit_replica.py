@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.fit.cards import GIB, card_of
 from rackwright.serving.fit.replica import size_replica
 from rackwright.serving.fit.vllm_weights import stage_layers

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.certificates import read_certificate, time_left
 from rackwright.power.controller import authority, residents
 from rackwright.power.tls import FRONT_NAME, Identity

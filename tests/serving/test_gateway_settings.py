@@ -6,7 +6,7 @@ from datetime import timedelta
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.certificates import read_certificate, server_names_of
 from rackwright.power.controller import authority, residents
 from rackwright.power.controller.certified import Certified

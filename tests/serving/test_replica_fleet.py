@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.serving.replicas.files import NodeFiles
 from rackwright.serving.replicas.fleet import Turns, see_through, stranded_models
 from rackwright.serving.replicas.job import Jobs, Progress

@@ -1,4 +1,4 @@
-"""From the inventory to what replicas run, with the examples of docs/serving.md."""
+"""From the inventory to what replicas run, with the examples of docs/reference/serving.md."""
 
 import re
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.engines.command import DEFAULT_IMAGES
 from rackwright.serving.replicas import planning
 from rackwright.serving.replicas.orders import order_from_settings
@@ -15,7 +15,7 @@ from rackwright.site.variables import node_from_variables, site_from_variables
 from tests.serving import fit_models
 
 CHECKOUT = Path(__file__).parents[2]
-PAGE = (CHECKOUT / "docs/serving.md").read_text()
+PAGE = (CHECKOUT / "docs/reference/serving.md").read_text()
 EXAMPLES = [yaml.safe_load(text) for text in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)]
 BIG = "casperhansen/llama-3.3-70b-instruct-awq"
 FACTS = {

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from qual.errors import InputError
 from qual.hardware.nvml import GpuProcess
-from rackwright.errors import InputError
 from rackwright.serving.replicas import cards, programs
 from rackwright.serving.replicas.orders import Order, Wanted
 from rackwright.serving.replicas.records import Policy, Status

@@ -6,7 +6,7 @@ import tempfile
 
 import pytest
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.serving.weights import mounts, nas
 from rackwright.serving.weights.facts import answers_for
 from rackwright.serving.weights.fetch import Hub, fetch_weights, is_stored, stored_folder

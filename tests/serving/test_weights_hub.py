@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.serving.weights import hub as client
 from rackwright.serving.weights.facts import answers_for
 from rackwright.serving.weights.fetch import Hub, facts_of, fetch_weights, is_stored

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from qual.errors import RackwrightError
 from qual.measurements.host import Board, Dimm, Disk, Host, Port
 from qual.profile import builtin_profiles
 from qual.settings import Level, RunSettings
 from qual.verdicts import judge
-from rackwright.errors import RackwrightError
 from rackwright.provision.state import Gpu, NodeState, Package
 from rackwright.shipping.acceptance import accept, set_aside, write_acceptance
 from rackwright.shipping.records import Inspection, Nic, Survey, Trace

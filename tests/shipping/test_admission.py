@@ -2,7 +2,7 @@
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision.state import NodeState
 from rackwright.shipping.admission import buyer_keys, named_nodes, obstacles, soak_limit, soak_seconds
 from rackwright.shipping.marks import site_marks

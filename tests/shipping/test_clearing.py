@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.shipping.node.clearing import clear, clear_logs
 from rackwright.shipping.node.inspection import inspect
 from rackwright.shipping.node.logins import fingerprints, hand_over, host_keys

@@ -1,6 +1,6 @@
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab.simulator.node import read_node_file
 
 NODE = "gpus:\n  - model: RTX4090\n    faults:\n      speed: 0.5\n"

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.cli.check import check
-from rackwright.errors import InputError
 from rackwright.site.inventory import load_site
 from rackwright.site.model import Site
 from rackwright.site.spelling import intended_variable, role_variables
@@ -348,4 +348,4 @@ def test_check_exits_2_with_only_the_message(rack):
 
 def test_the_manual_shows_the_real_drawing():
     lines = draw(load_site([str(CHECKOUT / "inventory/example")])).splitlines()
-    assert "\n".join(lines[:9]) in (CHECKOUT / "docs/inventory.md").read_text()
+    assert "\n".join(lines[:9]) in (CHECKOUT / "docs/reference/inventory.md").read_text()

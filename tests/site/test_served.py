@@ -1,7 +1,7 @@
 import pytest
 import yaml
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.inventory import load_site
 from rackwright.site.summary import draw, summarize
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.slurm import listing, programs
 from rackwright.slurm.desk import Desk
 from rackwright.slurm.grant import Grant

@@ -2,9 +2,9 @@
 
 import pytest
 
+from qual.errors import InputError
 from qual.measurements import Process
 from qual.verdicts import judge
-from rackwright.errors import InputError
 from rackwright.upgrade.comparison import can_be_compared, compare
 from tests.qual.records import gpu
 from tests.upgrade.drawn_reports import measured, share_called_slower

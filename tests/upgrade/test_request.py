@@ -2,7 +2,7 @@
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.packages.database import Package
 from rackwright.packages.errors import PackageError
 from rackwright.packages.guard import DryRun

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.upgrade.rollout import Member, batch_size, foresee, lost, next_batch, plan_text
 from rackwright.upgrade.settings import read_settings
 

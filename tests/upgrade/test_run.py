@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.packages.errors import PackageError
 from rackwright.provision.summary import Setback
 from rackwright.upgrade import lock

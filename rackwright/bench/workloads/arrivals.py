@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel, Field
 
+from qual.errors import InputError
 from rackwright.bench.workloads.model import Session, Turn
 from rackwright.bench.workloads.tracefile import MAX_TOKENS, Hashes, Ledger, Tokens, validated
-from rackwright.errors import InputError
 
 MOONCAKE_BLOCK_TOKENS = 512
 AZURE_COLUMNS = ("TIMESTAMP", "ContextTokens", "GeneratedTokens")

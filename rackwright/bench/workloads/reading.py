@@ -7,12 +7,13 @@ from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
+from qual.errors import InputError
+from qual.words import printable
 from rackwright.bench.workloads import arrivals
 from rackwright.bench.workloads.model import Session, Workload
 from rackwright.bench.workloads.tracefile import MAX_BYTES, TAKE_A_PART, Ledger, json_records, read_text
 from rackwright.bench.workloads.weka import WekaReader
-from rackwright.errors import InputError
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".csv")
 _JSON_START = re.compile(r"\s*[{\[]")
@@ -85,7 +86,7 @@ class _Reader:
             self._arrivals += arrivals.mooncake_arrivals(chain([first], records), self.ledger)
         else:
             cause = 'it has neither "requests", as a weka session has, nor Mooncake\'s "input_length"'
-            raise InputError(f"{place}: {cause}. docs/workloads.md shows the formats.")
+            raise InputError(f"{place}: {cause}. docs/reference/workloads.md shows the formats.")
 
     def workload(self, name: str) -> Workload:
         if self._format == "weka":

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from statistics import median
 
+from qual.errors import InputError
 from rackwright.bench.workloads.model import Session, SubAgent, Turn, Workload, every_turn
-from rackwright.errors import InputError
 
 DEFAULT_MAX_PAUSE_SECONDS = 60.0
 MIN_CONTEXT_TOKENS = 128

@@ -10,9 +10,9 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
+from qual.errors import InputError
+from qual.words import printable
 from rackwright.bench.workloads.model import Turn
-from rackwright.errors import InputError
-from rackwright.words import printable
 
 MAX_BYTES = 1_000_000_000
 MAX_REQUESTS = 1_000_000
@@ -126,7 +126,9 @@ def validated(kind: type[Record], record: object, place: str) -> Record:
         first = error.errors()[0]
     name = first["loc"][0] if first["loc"] else "it"
     if first["type"] == "missing":
-        raise InputError(f'{place}: it has no "{name}". Add it; docs/workloads.md lists the fields.')
+        raise InputError(
+            f'{place}: it has no "{name}". Add it; docs/reference/workloads.md lists the fields.'
+        )
     cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     raise InputError(printable(f"{place}: {name} has {first['input']!r:.40}, but {cause}. Correct it."))
 

@@ -8,10 +8,10 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
+from qual.errors import InputError
+from qual.words import printable
 from rackwright.bench.workloads.model import Session, SubAgent, Turn
 from rackwright.bench.workloads.tracefile import Hashes, Ledger, Numbering, Seconds, Tokens, validated
-from rackwright.errors import InputError
-from rackwright.words import printable
 
 MAX_DEPTH = 20
 _CLOCK_STEP_SECONDS = 1.0  # requests are stamped in whole seconds, sub-agents in milliseconds

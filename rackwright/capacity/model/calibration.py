@@ -5,9 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from qual import errors as qual_errors
+from qual.errors import InputError
 from qual.report import Report
 from qual.reports.files import read_report
+from qual.words import printable
 from rackwright.bench.storage import read_result
 from rackwright.capacity.model.build import Setup, replica_of, setup_for
 from rackwright.capacity.model.deployment import Serving
@@ -19,9 +20,8 @@ from rackwright.capacity.model.site_qualification import not_qualified, qualifie
 from rackwright.capacity.model.site_times import with_times
 from rackwright.capacity.model.timeline import Observed
 from rackwright.capacity.model.timing import Times
-from rackwright.errors import InputError
 from rackwright.site.model import Site
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 _UNSEEN = Basis(
     "Cards in bench",
@@ -52,7 +52,7 @@ def _read_reports(folder: Path, names: Sequence[str]) -> dict[str, Report]:
     paths = {name: folder / name / "report.json" for name in names}
     try:
         found = {name: read_report(path) for name, path in paths.items() if path.exists()}
-    except qual_errors.InputError as error:
+    except InputError as error:
         raise InputError(printable(str(error))) from None
     except OSError as error:
         raise InputError(printable(f"{folder}: {error.strerror}. Give a folder that you can read.")) from None

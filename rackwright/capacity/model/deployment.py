@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
 
+from qual.errors import InputError
+from qual.words import printable
 from rackwright.capacity.model.built_in import LARGE, SMALL, SMALLEST, Described
 from rackwright.capacity.model.replica import Basis
 from rackwright.capacity.model.work import Work, work_of
-from rackwright.errors import InputError
 from rackwright.serving.fit.cards import Card
 from rackwright.serving.fit.cures import as_if_quantized
 from rackwright.serving.fit.estimate import Split
@@ -20,7 +21,6 @@ from rackwright.serving.fit.vllm import VllmEstimate
 from rackwright.serving.sizing import ModelFacts
 from rackwright.site.model import Node
 from rackwright.site.served import Model, Quantization, default_models
-from rackwright.words import printable
 
 USUAL_CONTEXT_TOKENS = 32_768
 REFERENCE_GPUS = 4

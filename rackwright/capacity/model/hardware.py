@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from qual.catalog import CardModel, card_keys, card_model, pci_ids_of
+from qual.errors import InputError
 from qual.profile import NodeProfile
-from rackwright.errors import InputError
 from rackwright.serving.fit.cards import Card, card_of
 
 # The catalog's floors are these shares of published measurements.

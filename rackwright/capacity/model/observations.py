@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import unquote
 
+from qual.errors import InputError
 from rackwright.bench.measurements import Request
 from rackwright.bench.report import BenchReport, Raw
 from rackwright.bench.telemetry import NodeSample
 from rackwright.capacity.model.replica import Replica
 from rackwright.capacity.model.timeline import Observed, Timeline
-from rackwright.errors import InputError
 from rackwright.site.model import Site
 
 

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from qual.errors import InputError
 from rackwright.bench.workloads.model import Workload
 from rackwright.capacity.model.replica import Replica
 from rackwright.capacity.simulation.clock import Clock
@@ -16,7 +17,6 @@ from rackwright.capacity.simulation.outcome import Requests, Run
 from rackwright.capacity.simulation.rack import Rack
 from rackwright.capacity.simulation.scripts import Scripts
 from rackwright.capacity.simulation.users import BETWEEN_SESSIONS_SECONDS, User
-from rackwright.errors import InputError
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.allocation.plan import Curve, Planner
 from rackwright.power.allocation.planner import DemandPlanner

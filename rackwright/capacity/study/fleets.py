@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from qual.errors import InputError
 from rackwright.capacity.study.fitting import (
     floor_limits,
     full_limits,
@@ -13,7 +14,6 @@ from rackwright.capacity.study.fitting import (
 )
 from rackwright.capacity.study.scope import MAX_STUDIED_NODES, Scope
 from rackwright.capacity.study.sizes import Sizes, kind_of, model_node
-from rackwright.errors import InputError
 from rackwright.site.constraints import GpuId
 from rackwright.site.model import Site
 from rackwright.words import listing

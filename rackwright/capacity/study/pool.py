@@ -10,12 +10,12 @@ from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from qual.errors import UnavailableError
 from rackwright.bench.workloads.model import Workload
 from rackwright.capacity.model.replica import Replica
 from rackwright.capacity.simulation.load import Load
 from rackwright.capacity.simulation.outcome import Run
 from rackwright.capacity.simulation.run import Dynamic, Limits, simulate
-from rackwright.errors import UnavailableError
 from rackwright.power.allocation.plan import Curve
 from rackwright.site.model import Site
 

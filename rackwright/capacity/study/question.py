@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from qual.errors import InputError
 from rackwright.bench.workloads.model import Workload
 from rackwright.capacity.model.calibration import replicas_for
 from rackwright.capacity.model.deployment import Serving
@@ -12,7 +13,6 @@ from rackwright.capacity.simulation.load import Load
 from rackwright.capacity.study.fleets import Fleets
 from rackwright.capacity.study.report import Goals, ServedModel
 from rackwright.capacity.study.sizes import model_node
-from rackwright.errors import InputError
 from rackwright.power.allocation.plan import Curve
 from rackwright.site.model import Site
 

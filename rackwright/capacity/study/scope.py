@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.constraints import GpuId, site_constraints
 from rackwright.site.model import Circuit, Group, Node, Site
 from rackwright.site.problems import choices

@@ -3,9 +3,10 @@
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from qual.words import printable
 from rackwright.capacity.study import tables, wording
 from rackwright.capacity.study.report import Report
-from rackwright.words import columns, printable
+from rackwright.words import columns
 
 _WIDTH = 120
 

@@ -1,10 +1,10 @@
 """The first step: what is to be validated, and whether it is fit to be. No I/O."""
 
+from qual.errors import InputError, UnavailableError
 from rackwright.capacity.study.fitting import full_limits
 from rackwright.capacity.validation import ladder, refusals
 from rackwright.capacity.validation.ports import Status
 from rackwright.capacity.validation.settings import Record
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Layout
 from rackwright.site.model import Site

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 
+from qual.errors import UnavailableError
 from rackwright.bench.endpoint import Endpoint
 from rackwright.bench.load import Load
 from rackwright.bench.measurements import Measurements, Request
@@ -16,7 +17,6 @@ from rackwright.bench.stream import ask_once
 from rackwright.bench.workloads.model import Workload
 from rackwright.capacity.validation.boundary import Boundary
 from rackwright.capacity.validation.ports import Clock
-from rackwright.errors import UnavailableError
 from rackwright.words import listing
 
 _PROBE_SECONDS = 10

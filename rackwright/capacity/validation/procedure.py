@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from qual.errors import RackwrightError, UnavailableError
+from qual.words import printable
 from rackwright.bench.load import Load
 from rackwright.bench.telemetry import INTERVAL_SECONDS
 from rackwright.capacity.validation import wording
@@ -23,8 +25,7 @@ from rackwright.capacity.validation.judge_step import judge_step
 from rackwright.capacity.validation.ladder import Kind, rungs
 from rackwright.capacity.validation.ports import Service, StoppedError, Traffic
 from rackwright.capacity.validation.trial import QUICK_SECONDS, Trial, VoidError
-from rackwright.errors import RackwrightError, UnavailableError
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 _UNTIL_STOPPED_SECONDS = 2 * 86_400
 _LONGEST_GRACE_SECONDS = 60

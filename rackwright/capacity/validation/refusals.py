@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 
+from qual.errors import InputError, UnavailableError
+from qual.words import printable
 from rackwright.capacity.validation.ports import Status
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.controller.fleet import Layout
 from rackwright.site.model import Site
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 _MOST_PROBLEMS = 12
 

@@ -12,15 +12,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from qual.errors import describe_invalid
+from qual.errors import InputError, describe_invalid
+from qual.words import printable
 from rackwright.bench.storage import prepare_folder, writing_to
 from rackwright.bench.workloads.model import Workload
 from rackwright.capacity.validation.evidence import Evidence, WorkloadFacts
 from rackwright.capacity.validation.page import evidence_page
-from rackwright.errors import InputError
 from rackwright.power.files import write_atomically
 from rackwright.site.model import Site
-from rackwright.words import printable
 
 _MOST_BYTES = 256 << 20
 _BEGIN_AGAIN = "Leave out --resume to begin again; the earlier evidence is kept."

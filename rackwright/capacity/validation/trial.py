@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from qual.errors import RackwrightError, UnavailableError
+from qual.words import printable
 from rackwright.bench.telemetry import Telemetry
 from rackwright.capacity.validation.boundary import Boundary
 from rackwright.capacity.validation.evidence import Aftermath, Policy
 from rackwright.capacity.validation.ports import Clock, Controller, Status, StoppedError
-from rackwright.errors import RackwrightError, UnavailableError
-from rackwright.words import listing, printable
+from rackwright.words import listing
 
 QUICK_SECONDS = 0.25  # between looks, while something is waited for
 _RENEWALS_A_TERM = 4

@@ -9,8 +9,8 @@ import tempfile
 from importlib import metadata, resources
 from pathlib import Path
 
+from qual.errors import InputError
 from rackwright.cache import cache_folder
-from rackwright.errors import InputError
 from rackwright.lab.simulator import kernels, layout
 from rackwright.lab.simulator.state import padded_version
 

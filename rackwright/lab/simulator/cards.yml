@@ -1,4 +1,4 @@
-# The cards that can be simulated. docs/simulator.md says where each figure comes from.
+# The cards that can be simulated. docs/reference/simulator.md says where each figure comes from.
 # power_curve is [watts, share of gemm_tflops]; its last point is all that a GEMM can draw.
 # copy_watts is all that copies within the card can draw.
 rtx4090: &rtx4090

@@ -16,7 +16,7 @@ from pydantic import (
 )
 
 from qual.documents import DocumentError, parse_yaml
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.lab.simulator.cards import CardModel, card_models
 from rackwright.lab.simulator.layout import MAX_GPUS
 

@@ -6,7 +6,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.health.fatal_event import SERVICE_DIR, ServiceFiles
 from rackwright.power.agent import loops
 from rackwright.power.agent.calls import Calls

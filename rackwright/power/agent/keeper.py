@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from qual.errors import RackwrightError, UnavailableError
 from qual.hardware.nvml import NvmlError
-from rackwright.errors import RackwrightError, UnavailableError
 from rackwright.power.agent import decisions
 from rackwright.power.agent.cards import Card, Outcome
 from rackwright.power.agent.clocks import Clocks

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.power.agent.line import Line, RefusedError
 from rackwright.power.agent.store import read_config
 from rackwright.power.agent.trouble import Trouble

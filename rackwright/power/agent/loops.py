@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.health.fatal_event import ServiceFiles
 from rackwright.health.service import Service
 from rackwright.power.agent import limits_socket, renewal, session

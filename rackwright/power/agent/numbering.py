@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.agent import decisions
 from rackwright.power.agent.session import Found
 from rackwright.power.agent.store import Store, cannot_store

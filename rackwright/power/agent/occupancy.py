@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from qual.errors import RackwrightError
 from qual.hardware.nvml import NvmlError
-from rackwright.errors import RackwrightError
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.keeper import Round
 from rackwright.power.agent.session import CARD_PATIENCE_SECONDS

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.health.fatal_event import SERVICE_DIR
 from rackwright.power.agent import lock
 from rackwright.power.files import write_atomically

@@ -4,7 +4,7 @@ import os
 import subprocess
 from collections.abc import Sequence
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 
 # A stop that takes longer goes on inside systemd.
 _PATIENCE_SECONDS = 10

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power import messages
 from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.systemctl import STOPPING, Systemctl

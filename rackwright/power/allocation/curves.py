@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from qual.errors import InputError
 from qual.measurements import SweepPoint
-from rackwright.errors import InputError
 from rackwright.power.allocation.plan import Curve
 from rackwright.power.messages import MAX_CARD_WATTS, first_complaint
 

@@ -2,9 +2,8 @@
 
 from pathlib import Path
 
-from qual import errors
+from qual.errors import InputError
 from qual.reports.files import read_report
-from rackwright.errors import InputError
 from rackwright.power.allocation.curves import curves_of
 from rackwright.power.allocation.plan import Curve
 from rackwright.site.model import Site
@@ -20,5 +19,5 @@ def read_curves(folder: Path, site: Site) -> dict[str, tuple[Curve, ...]]:
     try:
         sweeps = {"measurements": {"gpus": {"__all__": {"sweep"}}}}
         return {name: curves_of(read_report(path).model_dump(include=sweeps)) for name, path in paths.items()}
-    except errors.InputError as error:
+    except InputError as error:
         raise InputError(str(error)) from None

@@ -7,7 +7,7 @@ from argparse import Namespace
 from contextlib import suppress
 from typing import Any
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.power.client import AdminConnection
 from rackwright.power.controller.arguments import (
     add_holder,

@@ -12,7 +12,7 @@ from typing import NamedTuple
 from aiohttp import WSCloseCode, WSMsgType, web
 from pydantic import ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.controller.admission import believable, objection
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event

@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.certificates import (
     RENEW_BEFORE,
     Key,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power.allocation.plan import Curve
 from rackwright.power.controller import decisions
 from rackwright.power.controller.controller import Controller

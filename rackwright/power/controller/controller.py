@@ -4,7 +4,7 @@ import math
 import secrets
 from collections.abc import Callable, Iterator, Mapping
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.allocation.plan import Planner
 from rackwright.power.controller import crowding, decisions, narration, restarts
 from rackwright.power.controller.clearance import Clearance, judge_clearance

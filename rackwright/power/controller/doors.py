@@ -12,7 +12,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Middleware
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.client import admin_socket
 from rackwright.power.controller.routes import (
     admin,

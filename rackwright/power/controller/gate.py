@@ -10,7 +10,7 @@ from weakref import WeakKeyDictionary
 
 from cryptography import x509
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.certificates import holder_of, key_id
 from rackwright.power.controller.certified import Certified
 from rackwright.power.files import read_if_present

@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.power.controller.fleet import Account, Fleet, Layout, Membership
 
 _FORMAT = 1

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from urllib.parse import quote
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power.files import remove_durably, write_atomically
 from rackwright.words import listing
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.allocation.plan import Claims
 from rackwright.power.messages import Rest
 from rackwright.site.constraints import GpuId

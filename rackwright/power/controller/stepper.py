@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from prometheus_client import CollectorRegistry, Histogram
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.controller.controller import Controller
 from rackwright.power.messages import Order
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
-from rackwright.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError
 from rackwright.power.controller import decisions
 from rackwright.power.controller.commands import require_group
 from rackwright.power.controller.controller import Controller

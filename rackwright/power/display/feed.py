@@ -3,7 +3,7 @@
 import time
 from typing import Any, NamedTuple
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.client import Connection
 
 TIMEOUT_SECONDS = 3

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Collection
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.words import listing
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from qual.reports.terminal import printable
+from qual.words import printable
 from rackwright.power.display import sentences
 from rackwright.power.display.names import short_names
 from rackwright.power.display.sentences import Json, Line, Tone, watts

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.controller import commands
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.power.controller.controller import Controller
 from rackwright.power.messages import Text, first_complaint
 from rackwright.power.meters import wiring

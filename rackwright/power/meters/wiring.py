@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event, Kind
 from rackwright.power.meters.model import Draw, SupplyId

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 
 from qual.catalog import pci_ids_of
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.schedule.file.contents import ScheduleFile, ServiceEntry
 from rackwright.schedule.file.schema import MAX_GPU_STEPS
 from rackwright.schedule.fleet.fitting import in_fleet

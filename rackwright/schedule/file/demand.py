@@ -5,11 +5,11 @@ from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from qual.words import counted
 from rackwright.schedule.file.complaints import shown
 from rackwright.schedule.file.demand_sheet import SheetError, read_column
 from rackwright.schedule.file.schema import MAX_COUNT, MAX_STEPS, Count
 from rackwright.schedule.file.tree import Mistake, Part
-from rackwright.words import counted
 
 _CURVE = TypeAdapter(tuple[Count, ...])
 _MOST_SHOWN = 5

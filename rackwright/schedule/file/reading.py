@@ -8,7 +8,8 @@ from typing import TypeVar
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
+from qual.words import printable
 from rackwright.schedule.file import schema
 from rackwright.schedule.file.complaints import complaints, shown
 from rackwright.schedule.file.contents import ScheduleFile, ServiceEntry
@@ -17,7 +18,6 @@ from rackwright.schedule.file.tree import Mistake, Part, read_tree
 from rackwright.schedule.forecast.settings import ForecastSettings
 from rackwright.schedule.problem import Job, Needs, Node, Running
 from rackwright.site.model import NODE_NAME_PATTERN
-from rackwright.words import printable
 
 _MOST_SHOWN = 50
 _NOUNS = {"services": "service", "jobs": "job", "running": "running job"}

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from rackwright.errors import InputError
-from rackwright.words import printable
+from qual.errors import InputError
+from qual.words import printable
 
 MAX_BYTES = 8 << 20
 MAX_VALUES = 500_000  # with each alias counted as all that it stands for

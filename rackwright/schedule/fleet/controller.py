@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from rackwright.errors import InputError, RackwrightError, UnavailableError
+from qual.errors import InputError, RackwrightError, UnavailableError
 from rackwright.power.client import Connection
 from rackwright.power.messages import first_complaint
 from rackwright.slurm.queue import Queue, Start

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.schedule.fleet.models import ServedModel
 from rackwright.schedule.fleet.view import FleetView
 from rackwright.schedule.planners.pools import meets

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.messages import first_complaint
 
 

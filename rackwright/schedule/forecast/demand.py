@@ -7,14 +7,15 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from rackwright.errors import InputError
+from qual.errors import InputError
+from qual.words import counted
 from rackwright.schedule.file.contents import ScheduleFile, ServiceEntry
 from rackwright.schedule.fleet.controller import Samples
 from rackwright.schedule.fleet.models import declared_slots, replica_sizes
 from rackwright.schedule.forecast.curve import highest_loads
 from rackwright.schedule.forecast.settings import ForecastSettings
 from rackwright.site.model import Site
-from rackwright.words import counted, listing
+from rackwright.words import listing
 
 DEFAULT_REQUESTS_PER_REPLICA = 16
 _MOST_SAMPLES = 10_000  # Prometheus gives 11,000 at most

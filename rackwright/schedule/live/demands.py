@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.schedule.file.contents import ScheduleFile
 from rackwright.schedule.forecast.demand import Forecaster, History
 from rackwright.schedule.live.grid import Grid

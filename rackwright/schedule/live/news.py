@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Collection, Iterator
 
+from qual.words import counted, printable
 from rackwright.schedule.live.situation import Situation
 from rackwright.schedule.measures import measure
 from rackwright.schedule.plan import Plan
 from rackwright.schedule.report.words import shortfalls, unused
-from rackwright.words import counted, listing, printable
+from rackwright.words import listing
 
 
 class Log:

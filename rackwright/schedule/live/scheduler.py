@@ -6,7 +6,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
+from qual.words import counted
 from rackwright.schedule.file.contents import ScheduleFile
 from rackwright.schedule.fleet.controller import Remote
 from rackwright.schedule.fleet.sources import Fleet
@@ -19,7 +20,6 @@ from rackwright.schedule.plan import Plan, Policy
 from rackwright.schedule.policies import checked_plan
 from rackwright.schedule.report import words
 from rackwright.slurm.queue import Start
-from rackwright.words import counted
 
 # After so long with no order, every replica serves again that has its cards.
 TERM_SECONDS = 120

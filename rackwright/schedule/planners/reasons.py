@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
+from qual.words import counted
 from rackwright.schedule.plan import Policy, Reason
 from rackwright.schedule.planners import ageing, jobs
 from rackwright.schedule.planners.board import Board
 from rackwright.schedule.planners.draft import Draft
 from rackwright.schedule.planners.pools import Pools, meets
 from rackwright.schedule.problem import Job, Node, Problem
-from rackwright.words import counted, listing
+from rackwright.words import listing
 
 
 def impossible(problem: Problem, pools: Pools, job: Job) -> str | None:

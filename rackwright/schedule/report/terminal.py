@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator
 
+from qual.words import printable
 from rackwright.schedule.report import words
 from rackwright.schedule.report.words import Result
-from rackwright.words import columns, printable
+from rackwright.words import columns
 
 _MOST_STEPS_SHOWN = 48
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
+from qual.words import counted
 from rackwright.schedule.measures import Measures, measure
 from rackwright.schedule.plan import Plan
 from rackwright.schedule.problem import Problem
 from rackwright.site.constraints import GpuId
-from rackwright.words import counted, listing
+from rackwright.words import listing
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.site.served import Replica
 
 KEYS = "The gateway checks the keys: list its clients in `gateway_clients`."

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.serving.fit.cures import cures
 from rackwright.serving.fit.estimate import Split, gib
 from rackwright.serving.fit.plan import plan_model
@@ -80,7 +80,7 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
         "spare": "Left over",
     }
     yield from (f"  {name:<17}{gib(card[f'{key}_bytes']):>10}" for key, name in names.items())
-    yield f"The error is up to {gib(result['error_bytes'])} a card, by the vLLM start-ups in docs/fit.md."
+    yield f"The error is up to {gib(result['error_bytes'])} a card, by the vLLM start-ups in docs/reference/fit.md."
     if result["not_compared"]:
         yield f"Here it may be larger: none of those had {' or '.join(result['not_compared'])}."
     if result["cures"]:

@@ -35,7 +35,7 @@ class Usage:
 
     @property
     def error_bytes(self) -> int:
-        """It covers every published start-up that docs/fit.md lists."""
+        """It covers every published start-up that docs/reference/fit.md lists."""
         return int(0.75 * GIB + 0.02 * self.weights_bytes)
 
 

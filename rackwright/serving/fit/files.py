@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.sizing import ModelFacts
 from rackwright.serving.weights.facts import read_facts
 from rackwright.serving.weights.hub import Hub

@@ -8,8 +8,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from qual.catalog import card_keys
+from qual.errors import InputError
 from qual.profile import MAX_GPUS_PER_NODE
-from rackwright.errors import InputError
 from rackwright.serving.fit.cards import Card, card_of
 from rackwright.serving.fit.cures import as_if_quantized
 from rackwright.serving.fit.files import read_model

@@ -1,4 +1,4 @@
-"""The one limit that comes from a report and not from arithmetic. docs/fit.md gives the reasons."""
+"""The one limit that comes from a report and not from arithmetic. docs/reference/fit.md gives the reasons."""
 
 from rackwright.serving.fit.cards import GIB, Card
 

@@ -1,6 +1,6 @@
 """How a declared replica is to run, or why it cannot."""
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.fit.cards import Card
 from rackwright.serving.fit.cures import cures, offload_problem
 from rackwright.serving.fit.estimate import gib

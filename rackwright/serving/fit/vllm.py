@@ -16,7 +16,7 @@ from rackwright.serving.fit.vllm_weights import VALUE_BYTES, Weights, rounded_up
 from rackwright.site.served import Model
 
 BLOCK_TOKENS = 16
-# These four are fitted to published start-ups: see docs/fit.md.
+# These four are fitted to published start-ups: see docs/reference/fit.md.
 _SAMPLER_BYTES_PER_LOGIT = 20
 _LIBRARIES_BYTES = int(0.15 * GIB)
 _PCIE_BUFFERS_BYTES = int(0.25 * GIB)

@@ -67,7 +67,7 @@ def notes(model: Model, weights: Weights, card: Card) -> Iterator[str]:
 
 
 def not_compared(model: Model, weights: Weights, card: Card, split: Split) -> Iterator[str]:
-    """What this run has, and none of the start-ups in docs/fit.md had."""
+    """What this run has, and none of the start-ups in docs/reference/fit.md had."""
     loaded = weights.loaded
     if split.pipeline > 1:
         yield "pipeline parallelism"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 DEFAULT_PORT = 7444
 

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.gateway.settings import GatewaySettings
 from rackwright.site.variables import read_variable
 

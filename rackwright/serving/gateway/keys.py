@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.files import write_atomically
 from rackwright.serving.gateway.settings import Client, usable_key
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cryptography import x509
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.certificates import holder_of
 from rackwright.power.tls import FRONT_NAME, Identity
 from rackwright.serving.gateway.routes import Routes, endpoint

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 
 FILE_NAME = "routes.json"
 ALL_NODES = "all_nodes"

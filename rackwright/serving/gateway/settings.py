@@ -17,8 +17,8 @@ from pydantic import (
     model_validator,
 )
 
+from qual.errors import InputError
 from qual.profile import Settings, WholeNumber
-from rackwright.errors import InputError
 from rackwright.power.tls import server_name
 
 # The gateway holds a plain hash, which protects only a key that is too long to guess.

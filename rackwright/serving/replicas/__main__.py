@@ -5,7 +5,7 @@ from argparse import Namespace
 
 from pydantic import ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.messages import first_complaint
 from rackwright.power.service import CommandLine, notify_systemd, print_json, seconds
 from rackwright.serving.replicas.files import NodeFiles

@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from qual.errors import UnavailableError
 from qual.hardware.nvml import Gpu, GpuProcess, Nvml, NvmlError
 from qual.numbering import bus_ids_by_number
-from rackwright.errors import UnavailableError
 from rackwright.serving.replicas.records import Policy
 
 # Less than a CUDA context, and more than an idle card's use moves by.

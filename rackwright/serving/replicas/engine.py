@@ -10,7 +10,7 @@ from http import HTTPStatus
 from pathlib import Path
 from typing import Any
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 
 _QUICK_SECONDS = 3
 _PROMPT = "Count from 1 to 100."

@@ -4,7 +4,7 @@ import re
 from collections import deque
 from collections.abc import Mapping
 
-from rackwright.words import printable
+from qual.words import printable
 
 _FIRST_CAUSES, _LAST_CAUSES, _LAST_LINES = 4, 2, 6
 _LINE_CHARACTERS = 500

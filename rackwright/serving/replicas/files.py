@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.store import Store
 from rackwright.power.files import read_if_present, write_atomically

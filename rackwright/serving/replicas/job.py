@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from typing import IO, NoReturn
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.serving.replicas.files import NodeFiles, read_record, write_privately
 from rackwright.serving.replicas.records import Outcome, Record
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.serving.replicas.records import Launch, Phase, Policy, Record
 from rackwright.site.model import Node
 from rackwright.site.served import Model

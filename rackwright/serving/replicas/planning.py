@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import Field
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.provision.text import environment_file
 from rackwright.serving.engines.command import check_extras, engine_command
 from rackwright.serving.fit.cards import card_of

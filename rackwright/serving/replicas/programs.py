@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.serving.paths import unit_name
 from rackwright.serving.replicas.records import Spec
 

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.serving.replicas import cards, programs
 from rackwright.serving.replicas.files import NodeFiles
 from rackwright.serving.replicas.orders import Order

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from queue import SimpleQueue
 
-from rackwright.errors import RackwrightError, UnavailableError
+from qual.errors import RackwrightError, UnavailableError
 from rackwright.power.service import notify_systemd
 from rackwright.provision.text import environment_file
 from rackwright.serving.paths import unit_name

@@ -5,7 +5,7 @@ import shutil
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.serving.sizing import ModelFacts
 from rackwright.serving.weights import store as stores
 from rackwright.serving.weights.draft import Draft

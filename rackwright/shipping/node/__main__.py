@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.shipping.node.clearing import clear, clear_logs
 from rackwright.shipping.node.inspection import inspect
 from rackwright.shipping.node.logins import hand_over

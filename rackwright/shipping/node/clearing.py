@@ -5,7 +5,7 @@ import glob
 import json
 import os
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.shipping.marks import address_pattern
 from rackwright.shipping.node.apt_sources import clear_apt
 from rackwright.shipping.node.machine import Machine, read, rewrite

@@ -10,7 +10,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.shipping.node.machine import Machine, read, rewrite
 from rackwright.shipping.records import Trace
 

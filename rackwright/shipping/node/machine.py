@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.files import write_atomically
 
 _PEOPLES_UIDS = range(1000, 60000)

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from qual.checks.host import describe_host
+from qual.errors import UnavailableError
 from qual.hardware.nvml import Gpu, Nvml, NvmlError
 from qual.hardware.system_files import printable, read_bytes, read_line
-from rackwright.errors import UnavailableError
 from rackwright.shipping.node.machine import Machine
 from rackwright.shipping.records import BOOT_UNIT, Nic, Survey
 

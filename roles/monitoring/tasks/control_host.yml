@@ -58,7 +58,7 @@
       ansible.builtin.debug:
         msg: >-
           Alerts go nowhere. Set monitoring_receiver to a webhook, a chat's URL or an smtp:// address.
-          See docs/monitoring.md.
+          See docs/reference/monitoring.md.
       when: not monitoring_plan.has_receiver
 
     - name: Control host | The summary knows how the fleet is watched

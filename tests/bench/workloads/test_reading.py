@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.bench.workloads import reading, tracefile
 from rackwright.bench.workloads.reading import read_workload
-from rackwright.errors import InputError
 from tests.bench.workloads.support import all_turns, recorded
 
 HEADER = "TIMESTAMP,ContextTokens,GeneratedTokens\n"
@@ -179,7 +179,7 @@ def test_azure_as_people_save_it(read, content):
 
 
 def test_the_manuals_examples_read_as_it_says(read):
-    manual = (Path(__file__).parents[3] / "docs/workloads.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/workloads.md").read_text()
     weka, mooncake, azure = map(read, re.findall(r"```(?:json|csv)\n(.*?)```", manual, re.DOTALL))
     assert [turn.pause_seconds for turn in all_turns(weka)] == [0, 0, 3]
     assert (mooncake.sessions[1].start_seconds, azure.sessions[1].start_seconds) == (1.5, 3.31941)

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.bench.workloads.reading import read_workload
 from rackwright.cli.workload_options import load_workload
-from rackwright.errors import InputError
 from tests.bench.workloads.support import all_turns
 
 

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import pytest
 
+from qual.errors import InputError
 from rackwright.bench.measurements import Failure
 from rackwright.capacity.model.build import replica_for
 from rackwright.capacity.model.calibration import replicas_for
 from rackwright.capacity.model.site_draws import stretched
 from rackwright.capacity.model.timing import Times
-from rackwright.errors import InputError
 from rackwright.site.served import default_models
 from tests.capacity.model.benches import serve, stored
 from tests.site.sites import one_circuit_site

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 
 from qual.catalog import card_keys, card_model, pci_ids_of
+from qual.errors import InputError
 from qual.profile import Supply, builtin_profiles
 from rackwright.capacity.model.build import replica_for
 from rackwright.capacity.model.built_in import LARGE, SMALL
 from rackwright.capacity.model.deployment import Serving
 from rackwright.capacity.model.timing import Times
-from rackwright.errors import InputError
 from rackwright.site.model import Node
 from rackwright.site.served import Model, default_models
 from tests.site.sites import REFERENCE

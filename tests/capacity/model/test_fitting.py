@@ -65,5 +65,5 @@ def test_splitwises_capped_rows_are_a_multiple_and_are_left_out():
 
 @needs_data
 def test_the_committed_parameters_are_current():
-    """If not, run scripts/fit_capacity_model.py, and bring docs/capacity-model.md up to date."""
+    """If not, run scripts/fit_capacity_model.py, and bring docs/reference/capacity-model.md up to date."""
     assert json.loads(fitted_json(DATA)) == json.loads(parameters().model_dump_json())

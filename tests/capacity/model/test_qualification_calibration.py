@@ -2,10 +2,10 @@
 
 import pytest
 
+from qual.errors import InputError
 from qual.measurements import SweepPoint
 from rackwright.capacity.model.build import replica_for
 from rackwright.capacity.model.calibration import replicas_for
-from rackwright.errors import InputError
 from tests.qual.fleets import store
 from tests.qual.records import gpu, node
 from tests.site.sites import one_circuit_site

@@ -5,13 +5,13 @@ from random import Random
 import pytest
 import yaml
 
+from qual.errors import InputError
 from qual.profile import builtin_profiles
 from rackwright.capacity.study.fitting import full_limits, static_nodes, uniform_limit, working_gpus
 from rackwright.capacity.study.fleets import gpu_count
 from rackwright.capacity.study.scope import choose_scope
 from rackwright.capacity.study.sizes import Sizes
 from rackwright.capacity.study.wiring import advise_wiring
-from rackwright.errors import InputError
 from rackwright.site.model import Group, Site
 from tests.capacity.study.studies import fleets_of, node, rack
 from tests.site.sites import headrooms, random_site

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+from qual.errors import InputError
 from rackwright.capacity.model.deployment import Serving
 from rackwright.capacity.simulation.load import Load
 from rackwright.capacity.simulation.run import Dynamic, Fixed, simulate
@@ -20,7 +21,6 @@ from rackwright.capacity.study.report import Change, Goals, Report
 from rackwright.capacity.study.terminal import draw
 from rackwright.capacity.study.wiring import advise_wiring
 from rackwright.cli.capacity import command
-from rackwright.errors import InputError
 from rackwright.power.allocation.planner import DemandPlanner
 from rackwright.site.served import default_models
 from tests.capacity.model.test_qualification_calibration import swept

@@ -5,13 +5,13 @@ import json
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from qual.errors import UnavailableError
 from rackwright.bench.measurements import Failure, Measurements, Request
 from rackwright.capacity.validation.boundary import draw_boundary
 from rackwright.capacity.validation.evidence import Evidence, WorkloadFacts
 from rackwright.capacity.validation.procedure import Procedure
 from rackwright.capacity.validation.settings import Method, Thresholds
 from rackwright.capacity.validation.trial import Trial
-from rackwright.errors import UnavailableError
 from rackwright.power.controller import views
 from rackwright.power.controller.read_back import why_unsettled
 from rackwright.power.controller.routes.trial import carry_out

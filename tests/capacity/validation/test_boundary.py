@@ -5,9 +5,9 @@ from collections import Counter
 
 import pytest
 
+from qual.errors import InputError, UnavailableError
 from rackwright.capacity.validation import ladder
 from rackwright.capacity.validation.boundary import draw_boundary
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.controller import commands
 from rackwright.power.controller.fleet import Layout
 from rackwright.power.messages import Emergency

@@ -4,12 +4,12 @@ from collections import Counter
 
 import pytest
 
+from qual.errors import UnavailableError
 from rackwright.bench.endpoint import Endpoint
 from rackwright.bench.load import Load
 from rackwright.bench.workloads.model import Turn
 from rackwright.capacity.validation.clock import WallClock
 from rackwright.capacity.validation.gateway import Gateway, deal
-from rackwright.errors import UnavailableError
 from rackwright.site.served import Model
 from tests.bench.mock_endpoint import workload_of
 from tests.capacity.validation.fleet import Fleet, site_of

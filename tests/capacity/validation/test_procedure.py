@@ -2,10 +2,10 @@
 
 import pytest
 
+from qual.errors import InputError, UnavailableError
 from rackwright.capacity.validation.evidence import Evidence
 from rackwright.capacity.validation.page import evidence_page
 from rackwright.capacity.validation.ports import StoppedError
-from rackwright.errors import InputError, UnavailableError
 from rackwright.power.controller import commands, trials
 from rackwright.power.controller.trial_policy import Trial
 from rackwright.power.messages import Emergency

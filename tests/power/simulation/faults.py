@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.controller import commands, ledger, trials
 from rackwright.power.controller.fleet import Fleet
 from rackwright.power.controller.trial_policy import Trial

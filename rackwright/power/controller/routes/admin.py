@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 from aiohttp import web
 from pydantic import Field
 
-from rackwright.errors import RackwrightError
+from qual.errors import RackwrightError
 from rackwright.power.allocation.plan import Curve
 from rackwright.power.controller import commands, decisions, views
 from rackwright.power.controller.agents import KNOCK_SECONDS

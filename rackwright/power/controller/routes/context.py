@@ -10,7 +10,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from rackwright.errors import InputError, RackwrightError, UnavailableError
+from qual.errors import InputError, RackwrightError, UnavailableError
 from rackwright.power.controller.agents import TOO_MANY, Agents
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.event_log import EventLog

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.controller.routes.context import PARTS, caller_of
 
 routes = web.RouteTableDef()

@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from rackwright.errors import InputError, UnavailableError
+from qual.errors import InputError, UnavailableError
 from rackwright.power.certificates import RENEW_BEFORE, key_id, time_left, to_pem
 from rackwright.power.controller.authority import requested_key
 from rackwright.power.controller.routes.context import PARTS, Body, caller_of

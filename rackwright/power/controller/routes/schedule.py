@@ -6,7 +6,7 @@ import aiohttp
 from aiohttp import web
 from pydantic import Field
 
-from rackwright.errors import UnavailableError
+from qual.errors import UnavailableError
 from rackwright.power.controller.routes.context import PARTS, Body
 from rackwright.power.messages import MAX_CARDS, GpuNumber, Text
 from rackwright.slurm import queue

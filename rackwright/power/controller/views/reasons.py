@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from rackwright.errors import InputError
+from qual.errors import InputError
 from rackwright.power.controller.clearance import PARKED
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.event_log import EventLog
