@@ -5,18 +5,19 @@ from argparse import Namespace
 from pathlib import Path
 
 from qual.errors import UnavailableError
+from rackwright.power.job_marks import Marks
 from rackwright.power.service import CommandLine, print_json
 from rackwright.slurm import hooks
-from rackwright.slurm.marks import Marks
 
 
 def serve(_: Namespace) -> None:
     """On the control host: show the queue to the scheduler, and start the jobs that it names."""
     import asyncio
 
-    from rackwright.slurm import queue, server
+    from rackwright.power.controller.routes.schedule import QUEUE_SOCKET
+    from rackwright.slurm import server
 
-    asyncio.run(server.serve(queue.SOCKET))
+    asyncio.run(server.serve(QUEUE_SOCKET))
 
 
 def watch(arguments: Namespace) -> None:

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from qual.errors import UnavailableError
+from rackwright.power.job_marks import Mark, Marks
 from rackwright.slurm import programs
-from rackwright.slurm.marks import Mark, Marks
 
 _TRIES = 3
 

@@ -1,13 +1,11 @@
 """Slurm as the scheduler sees it. The program on the control host and `schedule run` both speak these."""
 
-from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from rackwright.power.messages import GpuNumber, Text
 
-SOCKET = Path("/run/rackwright-slurm/queue.sock")
 # sbatch puts a job into the first, which starts nothing. The scheduler moves it into the second.
 WAITING_PARTITION, RUNNING_PARTITION = "queue", "planned"
 

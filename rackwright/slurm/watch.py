@@ -9,9 +9,9 @@ from contextlib import suppress
 
 from qual.errors import UnavailableError
 from rackwright.power.agent.trouble import Trouble
+from rackwright.power.job_marks import Marks
 from rackwright.serving.replicas.files import NodeFiles
 from rackwright.slurm import programs
-from rackwright.slurm.marks import Marks
 
 log = logging.getLogger(__name__)
 

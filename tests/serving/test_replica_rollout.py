@@ -6,13 +6,13 @@ import pytest
 
 from qual.errors import InputError
 from qual.hardware.nvml import GpuProcess
+from rackwright.power.job_marks import Mark, Marks
 from rackwright.serving.replicas import cards, programs
 from rackwright.serving.replicas.orders import Order, Wanted
 from rackwright.serving.replicas.records import Policy, Status
 from rackwright.serving.replicas.rollout import Rollout
 from rackwright.serving.replicas.steps import steps_between
 from rackwright.site.served import Model
-from rackwright.slurm.marks import Mark, Marks
 from tests.serving.replica_fakes import FakeUnits, launch, node_files, spec
 
 

@@ -14,8 +14,8 @@ import pytest
 from rackwright.lab.mirror import hub
 from rackwright.lab.simulator.environment import simulated_environment
 from rackwright.lab.simulator.node import SimulatedNode
+from rackwright.power.job_marks import Mark, Marks
 from rackwright.serving.replicas.records import Ledger, Policy, Spec
-from rackwright.slurm.marks import Mark, Marks
 from tests.lab.driving import eventually
 from tests.serving.engine_stand_ins import LLAMA_CPP, PROGRAMS, VLLM, Engine, command_for
 from tests.serving.replica_fakes import launch, node_files

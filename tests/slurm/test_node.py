@@ -3,10 +3,10 @@
 import pytest
 
 from rackwright.power.agent.occupancy import OccupancyWatch
+from rackwright.power.job_marks import Mark, Marks
 from rackwright.power.messages import Order, Rest
 from rackwright.serving.replicas.records import Ledger, Proven
 from rackwright.slurm import hooks, programs, watch
-from rackwright.slurm.marks import Mark, Marks
 from tests.serving.replica_fakes import FIGURES, node_files, spec
 
 MARK = Mark("ana", [2, 3], ["GPU-c", "GPU-d"], ["0", "1"])

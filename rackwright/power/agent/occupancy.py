@@ -12,9 +12,9 @@ from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.keeper import Round
 from rackwright.power.agent.session import CARD_PATIENCE_SECONDS
 from rackwright.power.agent.trouble import Trouble
+from rackwright.power.job_marks import Marks
 from rackwright.power.messages import Holder, Occupancy, Order, ReplicaReport, ReplicaState
 from rackwright.serving.replicas.files import NodeFiles
-from rackwright.slurm.marks import Marks
 
 log = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from rackwright.power.files import write_atomically
+from rackwright.power.job_marks import Marks
 from rackwright.power.timing import uptime_seconds
-from rackwright.slurm.marks import Marks
 
 
 class Rests:

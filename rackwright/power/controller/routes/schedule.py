@@ -1,5 +1,6 @@
 """The routes of `rackwright schedule`, also to Slurm's queue and Prometheus, which listen only here."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 import aiohttp
@@ -9,8 +10,8 @@ from pydantic import Field
 from qual.errors import UnavailableError
 from rackwright.power.controller.routes.context import PARTS, Body
 from rackwright.power.messages import MAX_CARDS, GpuNumber, Text
-from rackwright.slurm import queue
 
+QUEUE_SOCKET = Path("/run/rackwright-slurm/queue.sock")
 _RELAY_SECONDS = 50
 
 routes = web.RouteTableDef()
@@ -50,7 +51,7 @@ async def _plan(request: web.Request) -> web.Response:
 @routes.post("/v1/queue")
 async def _queue(request: web.Request) -> web.Response:
     cure = "Set slurm_enabled and run site.yml, or see `journalctl -u rackwright-slurm-queue` there."
-    connector, body = aiohttp.UnixConnector(str(queue.SOCKET)), await request.read()
+    connector, body = aiohttp.UnixConnector(str(QUEUE_SOCKET)), await request.read()
     return await _relay(
         "Slurm's queue", cure, connector, request.method, "http://localhost/v1/queue", data=body
     )

@@ -1,4 +1,4 @@
-"""A file for each job on this node, from its prolog to its epilog.
+"""A file for each Slurm job on this node, from its prolog to its epilog.
 
 It keeps replicas off the job's cards and reboots away from the node, also between its GPU processes.
 """
