@@ -29,8 +29,8 @@ def connect_as_operator(sources: Sequence[str], timeout_seconds: float = 10) -> 
         if address := _recall(folder, stamp):
             return TlsConnection(*address, operator.credentials(folder), timeout_seconds)
 
-    from rackwright.cli.locate import locate_controller
     from rackwright.power.certificates import renew_if_due
+    from rackwright.power.locate import locate_controller
 
     host, port, inventory_dir = locate_controller(sources)
     folder = inventory_dir / operator.FOLDER_NAME

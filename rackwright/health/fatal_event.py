@@ -13,8 +13,6 @@ from rackwright.power.agent import lock
 from rackwright.power.files import remove_durably, write_atomically
 from rackwright.power.messages import Message, Text
 
-SERVICE_DIR = Path("/var/lib/rackwright")
-
 
 class Fault(NamedTuple):
     reason: str  # a phrase that can follow "because"

@@ -6,13 +6,13 @@ from pathlib import Path
 from ansible import constants
 from ansible.plugins.loader import connection_loader
 
-from rackwright.cli.locate import controller_address
 from rackwright.install.asking import ControlHost
 from rackwright.install.autoinstall import account_for
 from rackwright.install.inventory import Order
 from rackwright.install.node import Node, Shared
 from rackwright.install.ssh import SSH_OPTIONS, Login
 from rackwright.install.workspace import Workspace
+from rackwright.power.locate import controller_address
 from rackwright.site.places import HostVariables
 from rackwright.site.variables import read_variable
 

@@ -48,7 +48,7 @@ GPU_LIBRARIES = (
 NCCL_LIBRARY = "nvidia-nccl-cu13"
 COMMANDS = {
     "qual": "qual",
-    "rackwright-agent": "rackwright.power.agent",
+    "rackwright-agent": "rackwright.agent",
     "rackwright-controller": "rackwright.power.controller",
     "rackwright-gateway": "rackwright.serving.gateway",
     "rackwright-serving": "rackwright.serving.replicas",

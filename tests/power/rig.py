@@ -127,7 +127,7 @@ class AgentProgram(Program):
         self.node = SimulatedNode.model_validate(
             {"gpus": [{"model": "rtx4090", "power_limit_watts": 500, "faults": faults or {}}] * 4}
         )
-        super().__init__("rackwright.power.agent", folder)
+        super().__init__("rackwright.agent", folder)
         self.limits_socket, self.log = folder / "limits.sock", folder / "log"
         self.boot()
         fake_systemd.install(folder / "stand-ins")  # first on its PATH

@@ -5,7 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from qual.errors import InputError, RackwrightError
-from rackwright.power.agent import lock, loops, session
+from rackwright.agent import loops
+from rackwright.power.agent import lock, session
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.store import Store, read_config

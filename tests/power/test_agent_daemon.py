@@ -11,7 +11,8 @@ from types import SimpleNamespace
 import pytest
 
 from qual.hardware.nvml import ErrorKind, NvmlError
-from rackwright.power.agent import daemon, loops, press_watch
+from rackwright.agent import loops
+from rackwright.power.agent import daemon, press_watch
 from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.store import Store
 from rackwright.power.agent.systemctl import Systemctl
@@ -37,7 +38,7 @@ class Agent:
         exercise = SimpleNamespace(update=self.exercised.append, close=lambda: None)
         self.waiting_dir = folder / "waiting"
         self.daemon = daemon.Daemon(
-            self.node.keeper, self.workloads, exercise, self.ring, self.clock, self.waiting_dir
+            self.node.keeper, self.workloads, exercise, self.ring, self.waiting_dir, self.clock
         )
 
     def clock(self):

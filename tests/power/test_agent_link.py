@@ -114,7 +114,7 @@ def test_a_silent_line_is_pinged_and_then_given_up(peer, monkeypatch):
 
 def test_a_refused_handshake_gives_the_reason_as_plain_text(peer):
     peer.protocol.send_response(peer.protocol.reject(403, "revoked\x1b[2J"))
-    assert peer.failure().endswith("refuses this node: HTTP 403: revoked [2J")
+    assert peer.failure().endswith("refuses this node: HTTP 403: revoked?[2J")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
         ("rackwright.power.controller.server", {"ansible", "pynvml"}),  # not on the control host
         ("rackwright.power.controller.__main__", {"ansible", "aiohttp", "pydantic", "cryptography"}),
         (
-            "rackwright.power.agent.__main__",
+            "rackwright.agent.__main__",
             {"ansible", "aiohttp", "cryptography", "numpy", "rackwright.site", "rackwright.health.watch"},
         ),
         ("rackwright.health.threads", {"ansible", "aiohttp", "cryptography", "numpy", "jinja2", "rich"}),

@@ -28,7 +28,7 @@ def test_the_nodes_libraries_need_nothing_that_is_not_listed(python, names):
 def test_a_release_holds_the_sources_and_their_data_but_not_the_lab():
     with tarfile.open(runtime.release_archive("abc")) as archive:
         names = archive.getnames()
-    assert {"bin/qual", "qual/hardware/kernels.cu", "rackwright/power/agent/__main__.py"} <= set(names)
+    assert {"bin/qual", "qual/hardware/kernels.cu", "rackwright/agent/__main__.py"} <= set(names)
     assert [name for name in names if "/lab/" in name or name.endswith(".pyc")] == []
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from rackwright.power.agent.occupancy import OccupancyWatch
+from rackwright.agent.occupancy import OccupancyWatch
 from rackwright.power.job_marks import Mark, Marks
 from rackwright.power.messages import Order, Rest
 from rackwright.serving.replicas.records import Ledger, Proven

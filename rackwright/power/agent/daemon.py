@@ -20,7 +20,6 @@ from rackwright.power.agent.workloads import Workloads
 from rackwright.power.messages import Grant, Occupancy, Report
 from rackwright.power.service import notify_systemd
 from rackwright.power.timing import LEASE_SECONDS, uptime_seconds
-from rackwright.serving.paths import WAITING_DIR
 
 log = logging.getLogger(__name__)
 
@@ -38,8 +37,8 @@ class Daemon:
         workloads: Workloads,
         exercise: Exercise,
         start_round: Callable[[], None],
+        waiting_dir: Path,
         clock: Callable[[], float] = uptime_seconds,
-        waiting_dir: Path = WAITING_DIR,
     ) -> None:
         self.inbox, self.ceilings = Inbox(start_round), Ceilings(start_round)
         self.last_round = Round(Report(share=None, cards=None), [])

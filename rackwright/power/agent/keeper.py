@@ -37,7 +37,7 @@ class Keeper:
         """Only the daemon has `terms`. Without them there is no lease, and a loan never runs out."""
         self.terms = terms
         self.unstored: Share | None = None  # a newer share, which the disk has not taken yet
-        self._store, self._numbering = store, Numbering(store, on_the_bus)
+        self.store, self._numbering = store, Numbering(store, on_the_bus)
         self.session = session
         self._clocks = Clocks(store, session)
         self._repairs: Counter[str] = Counter()
@@ -65,7 +65,7 @@ class Keeper:
         except NvmlError as error:
             found, driver_works = None, error.kind not in DRIVERS_FAULTS
             problems.append(str(error))
-        with self._store.locked():
+        with self.store.locked():
             offered = decisions.newest(self.unstored, offered)
             share = self._take(offered, changes, problems)
             self.unstored = None if decisions.newest(share, offered) is share else offered
@@ -101,14 +101,14 @@ class Keeper:
 
     def rebind(self) -> bool:
         """Number the cards anew, in bus order. Returns whether any number changed."""
-        share = self._store.share()
+        share = self.store.share()
         if share is None:
-            raise RackwrightError(f"{self._store.folder}: there is no share yet. Run site.yml first.")
+            raise RackwrightError(f"{self.store.folder}: there is no share yet. Run site.yml first.")
         try:
             found = self.session.find()
         except NvmlError as error:
             raise UnavailableError(str(error)) from None
-        with self._store.locked():
+        with self.store.locked():
             return self._numbering.rebind(found, share)
 
     def _hold(
@@ -157,15 +157,15 @@ class Keeper:
         return changes
 
     def _take(self, offered: Share | None, changes: list[str], problems: list[str]) -> Share | None:
-        stored = self._store.share()
+        stored = self.store.share()
         share = decisions.newest(stored, offered)
         if share is None or share == stored:
             return stored
         try:
-            self._store.save_share(share)
+            self.store.save_share(share)
         except OSError as error:
             # A share that is not on disk would not survive a reboot, so it is not confirmed.
-            problems.append(cannot_store(self._store, "share", error))
+            problems.append(cannot_store(self.store, "share", error))
             return stored
         changes.append(f"stored share {share.version}")
         return share
@@ -180,10 +180,10 @@ class Keeper:
             finally:
                 self.terms.end_loan_if_due()
         except OSError as error:
-            problems.append(cannot_store(self._store, "loan", error))
+            problems.append(cannot_store(self.store, "loan", error))
 
     def _granted_watts(self, share: Share) -> tuple[int, ...]:
-        watts = self.terms.limits_watts(share) if self.terms else within_loan(share, self._store.loan())
+        watts = self.terms.limits_watts(share) if self.terms else within_loan(share, self.store.loan())
         return decisions.within_unstored(watts, share, self.unstored) if self.unstored else watts
 
 

@@ -83,19 +83,10 @@ class Session:
         ]
 
     def ask(self, topic: str, jobs: Mapping[str, Callable[[], _Result]]) -> dict[str, Call[_Result]]:
-        """A job for each bus ID. Those that hang are left out."""
-        named = {f"{topic} {bus_id}": job for bus_id, job in jobs.items()}
-        ended = self._calls.together(named, CARD_PATIENCE_SECONDS, late_is_good=False)
-        return {bus_id: ended[name] for bus_id, name in zip(jobs, named, strict=True) if name in ended}
+        return _ask(self._calls, topic, jobs)
 
     def compute_pids(self, cards: Mapping[str, Card]) -> dict[str, set[int]]:
-        """By bus ID, for the cards that tell."""
-        pids = {}
-        jobs = {bus_id: card.compute_pids for bus_id, card in cards.items()}
-        for bus_id, call in self.ask("processes", jobs).items():
-            with suppress(NvmlError):
-                pids[bus_id] = call.result()
-        return pids
+        return compute_pids(self._calls, cards)
 
     def _ask_driver(self) -> tuple[Driver, int]:
         def count() -> tuple[Driver, int]:
@@ -111,6 +102,23 @@ class Session:
         except NvmlError:
             self.close()
             raise
+
+
+def compute_pids(calls: Calls, cards: Mapping[str, Card]) -> dict[str, set[int]]:
+    """By bus ID, for the cards that tell."""
+    pids = {}
+    jobs = {bus_id: card.compute_pids for bus_id, card in cards.items()}
+    for bus_id, call in _ask(calls, "processes", jobs).items():
+        with suppress(NvmlError):
+            pids[bus_id] = call.result()
+    return pids
+
+
+def _ask(calls: Calls, topic: str, jobs: Mapping[str, Callable[[], _Result]]) -> dict[str, Call[_Result]]:
+    """A job for each bus ID. Those that hang are left out."""
+    named = {f"{topic} {bus_id}": job for bus_id, job in jobs.items()}
+    ended = calls.together(named, CARD_PATIENCE_SECONDS, late_is_good=False)
+    return {bus_id: ended[name] for bus_id, name in zip(jobs, named, strict=True) if name in ended}
 
 
 def _hangs(doing: str) -> str:

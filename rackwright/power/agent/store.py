@@ -9,11 +9,11 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationError
 
 from qual.errors import InputError
-from rackwright.health.fatal_event import SERVICE_DIR
 from rackwright.power.agent import lock
 from rackwright.power.files import write_atomically
 from rackwright.power.messages import Message, Share, first_complaint
 
+SERVICE_DIR = Path("/var/lib/rackwright")
 # For an agent whose settings are damaged. A model's slot is its lowest GPU.
 DEFAULT_WORKLOAD_UNITS = tuple(f"rackwright-model@{slot}.service" for slot in range(16))
 # No pattern, and nothing that systemctl could take for an option.

@@ -1,7 +1,8 @@
 """A site in virtual time: the real controller and agents, and a network and machines that misbehave.
 
-docs/reference/power.md says what it assumes. A step is one event: a round, a delivery, a pass of the controller,
-a fault or a repair. The invariant is checked after each, with arithmetic that is not the product's.
+docs/reference/power.md says what it assumes. A step is one event: a round, a delivery, a pass of the
+controller, a fault or a repair. The invariant is checked after each, with arithmetic that is not the
+product's.
 """
 
 import heapq

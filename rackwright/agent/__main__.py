@@ -7,15 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from qual.errors import RackwrightError, UnavailableError
-from rackwright.health.fatal_event import SERVICE_DIR, ServiceFiles
-from rackwright.power.agent import loops
+from rackwright.agent import loops
+from rackwright.health.fatal_event import ServiceFiles
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.driver import LastingNvml
 from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.keeper import Keeper, Round
 from rackwright.power.agent.link import connection_to_controller
 from rackwright.power.agent.session import Session
-from rackwright.power.agent.store import Store, read_config, read_health_settings
+from rackwright.power.agent.store import SERVICE_DIR, Store, read_config, read_health_settings
 from rackwright.power.agent.terms import Terms
 from rackwright.power.files import read_if_present
 from rackwright.power.service import CommandLine, print_json, seconds
@@ -23,7 +23,10 @@ from rackwright.power.tls import Credentials, Identity
 
 
 def csr(arguments: Namespace) -> None:
-    """Make the node's key if it is missing, and print a signing request if a certificate is due."""
+    """Print a signing request, if a certificate is due.
+
+    It makes the node's key if that is missing.
+    """
     from rackwright.power.certificates import request_if_needed
 
     identity = Identity("node", read_config(arguments.config_dir).node)
@@ -34,7 +37,10 @@ def csr(arguments: Namespace) -> None:
 
 
 def renew(arguments: Namespace) -> None:
-    """Have the controller renew the node's certificate, if it is due. The daemon does this daily."""
+    """Fetch the node's next certificate, if it is due.
+
+    The daemon does this daily.
+    """
     from rackwright.power.certificates import renew_if_due
 
     own = Credentials.in_folder(arguments.config_dir, "node")
@@ -43,28 +49,35 @@ def renew(arguments: Namespace) -> None:
 
 
 def join(arguments: Namespace) -> int:
-    """Fetch the node's share from the controller, store it and apply it."""
-    stored = Store(arguments.state_dir).share()
+    """Fetch the node's share, store it and apply it."""
     with _keeper(arguments) as keeper:
-        return _conclude(loops.join(keeper, arguments.config_dir, stored, arguments.wait))
+        return _conclude(loops.join(keeper, arguments.config_dir, keeper.store.share(), arguments.wait))
 
 
 def apply(arguments: Namespace) -> int:
-    """Apply the stored share, or the cards' lowest limits if there is none. Needs no controller."""
-    stored = Store(arguments.state_dir).share()
+    """Apply the stored share, with no controller.
+
+    Without a share, the cards go to their lowest limits.
+    """
     with _keeper(arguments) as keeper:
-        return _conclude(loops.apply(keeper, Gate(arguments.state_dir), stored, arguments.wait))
+        return _conclude(loops.apply(keeper, Gate(arguments.state_dir), keeper.store.share(), arguments.wait))
 
 
 def rebind(arguments: Namespace) -> int:
-    """Number the cards anew in PCI bus order, after moving one to another slot."""
+    """Number the cards anew, in PCI bus order.
+
+    Run it after moving a card to another slot.
+    """
     with _keeper(arguments) as keeper:
         changed = keeper.rebind()
         return _conclude(keeper.keep(), changed=changed)
 
 
 def clear_event(arguments: Namespace) -> None:
-    """Forget the fatal GPU event of this ID. site.yml does that once the node has qualified again."""
+    """Forget the fatal GPU event of this ID.
+
+    site.yml does that once the node has qualified again.
+    """
     settings = read_config(arguments.config_dir).health
     print_json(
         {"changed": ServiceFiles(settings.service_dir if settings else SERVICE_DIR).clear(arguments.id)}
@@ -72,11 +85,13 @@ def clear_event(arguments: Namespace) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    """Hold the cards at their share, or at what the controller grants, and report to it."""
+    """Hold the cards' limits, and report to the controller.
+
+    A card is at its share, or at what the controller grants it.
+    """
     with _keeper(arguments) as keeper:
-        keeper.terms = Terms(Store(arguments.state_dir))
-        store = Store(arguments.state_dir)
-        loops.run(keeper, store, arguments.config_dir, arguments.limits_socket, arguments.root)
+        keeper.terms = Terms(keeper.store)
+        loops.run(keeper, arguments.config_dir, arguments.limits_socket, arguments.root)
 
 
 def _keeper(arguments: Namespace) -> "closing[Keeper]":
@@ -111,7 +126,7 @@ def _conclude(done: Round, *, changed: bool = False) -> int:
 def main() -> None:
     commands = CommandLine(
         "rackwright-agent",
-        "The power agent: holds this node's cards at their share.",
+        "Hold this node's cards at their share of the power.",
         "apply",
         {"--config-dir": "/etc/rackwright/agent", "--state-dir": "/var/lib/rackwright-agent"},
     )
@@ -120,14 +135,22 @@ def main() -> None:
     )
     commands.add("renew", renew)
     commands.add("join --wait 30", join).add_argument(
-        "--wait", type=seconds, default=30, metavar="SECONDS", help="for the controller (default: 30)"
+        "--wait",
+        type=seconds,
+        default=30,
+        metavar="SECONDS",
+        help="how long to wait for the controller (default: 30)",
     )
     commands.add("apply", apply).add_argument(
-        "--wait", type=seconds, default=10, metavar="SECONDS", help="for the driver (default: 10)"
+        "--wait",
+        type=seconds,
+        default=10,
+        metavar="SECONDS",
+        help="how long to wait for the driver (default: 10)",
     )
     commands.add("rebind", rebind)
     commands.add("clear-event 3f9a1c0e5b7d2468", clear_event).add_argument(
-        "id", help=f"as in {SERVICE_DIR}/fatal-event.json before the test began"
+        "id", metavar="ID", help=f"as in {SERVICE_DIR}/fatal-event.json before the test began"
     )
     daemon = commands.add("run", run)
     daemon.add_argument(
@@ -137,7 +160,7 @@ def main() -> None:
         "--limits-socket",
         type=Path,
         default="/run/rackwright-agent/limits.sock",
-        metavar="PATH",
+        metavar="FILE",
         help="where `qual` asks for the limits of its sweep (default: %(default)s)",
     )
     commands.run()

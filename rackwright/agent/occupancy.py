@@ -3,14 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from qual.errors import RackwrightError
-from qual.hardware.nvml import NvmlError
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.keeper import Round
-from rackwright.power.agent.session import CARD_PATIENCE_SECONDS
+from rackwright.power.agent.session import compute_pids
 from rackwright.power.agent.trouble import Trouble
 from rackwright.power.job_marks import Marks
 from rackwright.power.messages import Holder, Occupancy, Order, ReplicaReport, ReplicaState
@@ -69,16 +67,12 @@ class OccupancyWatch:
         return Occupancy(holders=holders, replicas=replicas, drained=bool(files.drained_for))
 
     def _pids(self, done: Round) -> dict[int, set[int]]:
-        cards = {
-            str(card.number): done.cards[card.bus_id].compute_pids
+        pids = compute_pids(self._calls, done.cards)
+        return {
+            card.number: pids[card.bus_id]
             for card in done.report.cards or ()
-            if card.number is not None and card.bus_id in done.cards
+            if card.number is not None and card.bus_id in pids
         }
-        pids = {}
-        for number, call in self._calls.together(cards, CARD_PATIENCE_SECONDS, late_is_good=False).items():
-            with suppress(NvmlError):
-                pids[int(number)] = call.result()
-        return pids
 
     def _holder_of(self, pid: int, containers: Collection[str]) -> Holder:
         try:
@@ -91,8 +85,10 @@ class OccupancyWatch:
 
     def _replicas(self) -> Iterator[ReplicaReport]:
         files, ready = self._files, self._files.ready_slots()
-        for slot in sorted({*files.ledger().proven, *files.trial_slots()}):
-            if spec := files.spec(slot):
+        ledger, trials = files.ledger(), files.trial_slots()
+        allowed = {slot: each.spec for slot, each in ledger.proven.items() if ledger.policy.allows(each.spec)}
+        for slot in sorted({*allowed, *trials}):
+            if spec := files.spec(slot) if slot in trials else allowed[slot]:
                 is_up = files.container_id(slot) is not None
                 state: ReplicaState = "ready" if slot in ready else "loading"
                 if slot not in ready and files.rests_now(spec):

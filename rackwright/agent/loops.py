@@ -11,9 +11,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from qual.errors import RackwrightError, UnavailableError
+from rackwright.agent import renewal
 from rackwright.health.fatal_event import ServiceFiles
 from rackwright.health.service import Service
-from rackwright.power.agent import limits_socket, renewal, session
+from rackwright.power.agent import limits_socket, session
 from rackwright.power.agent.daemon import Daemon
 from rackwright.power.agent.exercise import Exercise
 from rackwright.power.agent.gate import Gate
@@ -29,6 +30,7 @@ from rackwright.power.agent.store import (
 from rackwright.power.agent.systemctl import Systemctl
 from rackwright.power.agent.workloads import Workloads
 from rackwright.power.messages import Order, Report, Share
+from rackwright.serving.paths import WAITING_DIR
 
 RETRY_SECONDS = 0.25
 
@@ -90,10 +92,10 @@ def _exchange(config_dir: Path, report: Report) -> Share:
     return order.share
 
 
-def run(keeper: Keeper, store: Store, config_dir: Path, socket_path: Path, root: Path) -> None:
+def run(keeper: Keeper, config_dir: Path, socket_path: Path, root: Path) -> None:
     """Hold the limits until told to stop. All that can wait for others has a thread, and delays no round."""
     # Late, so that the boot unit and the stop hook load neither.
-    from rackwright.power.agent.occupancy import OccupancyWatch
+    from rackwright.agent.occupancy import OccupancyWatch
     from rackwright.serving.replicas.files import NodeFiles
 
     # A queue, since a signal handler must take no lock.
@@ -107,9 +109,9 @@ def run(keeper: Keeper, store: Store, config_dir: Path, socket_path: Path, root:
 
     for each in (signal.SIGTERM, signal.SIGINT):
         signal.signal(each, stop)
-    units = _workload_units(config_dir)
+    store, units = keeper.store, _workload_units(config_dir)
     workloads = Workloads(Gate(store.folder), units, Systemctl(), start_round)
-    with closing(Daemon(keeper, workloads, Exercise(), start_round)) as daemon:
+    with closing(Daemon(keeper, workloads, Exercise(), start_round, WAITING_DIR)) as daemon:
         occupancy = OccupancyWatch(NodeFiles(root))
         daemon.occupancy = occupancy.latest
 

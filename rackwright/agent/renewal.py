@@ -19,7 +19,7 @@ _PATIENCE_SECONDS = 120
 
 def check_for_ever(config_dir: Path) -> None:
     """In a child process, which takes the memory of `cryptography` with it."""
-    command = [sys.executable, "-m", "rackwright.power.agent", "renew", f"--config-dir={config_dir}"]
+    command = [sys.executable, "-m", "rackwright.agent", "renew", f"--config-dir={config_dir}"]
     trouble = Trouble(log)
     while True:
         pause_seconds = _RETRY_SECONDS
