@@ -10,17 +10,19 @@ from typing import Any
 
 from qual.errors import UnavailableError
 from rackwright.power import operator
+from rackwright.provision.action import Action
 from rackwright.serving.gateway import inventory, keys, render
-from rackwright.serving.gateway.action import GatewayAction
+from rackwright.serving.gateway.action import settings_in
 from rackwright.serving.gateway.fronts import front_endpoint
 from rackwright.serving.gateway.keeper import NGINX
 
 
-class ActionModule(GatewayAction):
+class ActionModule(Action):
     _requires_connection = True
 
     def act(self, arguments: Mapping[str, Any], variables: dict[str, Any]) -> dict[str, Any]:
-        settings, own_dir = self.settings(variables), Path(arguments["inventory_dir"]) / operator.FOLDER_NAME
+        settings = settings_in(variables, self._templar.template)
+        own_dir = Path(arguments["inventory_dir"]) / operator.FOLDER_NAME
         keys_dir = own_dir / keys.FOLDER_NAME
         before = keys.KeyRecord.parse(self._read(f"{arguments['path']}/{keys.RECORD_NAME}", variables))
         plan = keys.plan_keys(

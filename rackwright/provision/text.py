@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
 from qual.errors import InputError
@@ -11,18 +11,6 @@ from qual.errors import InputError
 def systemd_command(words: Iterable[object]) -> str:
     """One line for ExecStart, in which systemd splits and expands nothing that it should not."""
     return " ".join(_systemd_word(str(word)) for word in words)
-
-
-def environment_file(variables: Mapping[str, object]) -> str:
-    """The text for Docker's --env-file, which has no quoting and so cannot hold a line break."""
-    for name, value in variables.items():
-        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
-            raise InputError(
-                f"{name!r} is not a name for an environment variable. Use letters, digits and _."
-            )
-        if re.search(r"[\r\n\0]", str(value)):
-            raise InputError(f"The value of {name} has a line break. Write it on one line.")
-    return "".join(f"{name}={value}\n" for name, value in sorted(variables.items()))
 
 
 def json_settings(text: str, path: str) -> dict[str, Any]:

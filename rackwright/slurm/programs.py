@@ -2,10 +2,9 @@
 
 import os
 import secrets
-import subprocess
 from collections.abc import Iterator, Sequence
 
-from qual.errors import UnavailableError
+from rackwright.programs import output_of
 
 PATIENCE_SECONDS = 15
 _UNSET = ("(null)", "N/A")
@@ -14,26 +13,8 @@ _UNSET = ("(null)", "N/A")
 def run(*command: str, seconds: float = PATIENCE_SECONDS) -> str:
     # Variables such as SQUEUE_USERS would hide rows.
     environment = {"PATH": os.environ.get("PATH", "/usr/bin"), "LC_ALL": "C", "SLURM_TIME_FORMAT": "%s"}
-    try:
-        return subprocess.run(
-            command,
-            env=environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=seconds,
-            check=True,
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        cause = " ".join(error.stderr.split())
-    except subprocess.TimeoutExpired:
-        cause = f"no answer in {seconds:g} s"
-    except OSError as error:
-        cause = str(error.strerror)
-    raise UnavailableError(
-        f"`{' '.join(command[:3])}` failed ({cause}). "
-        "See `journalctl -u rackwright-slurmctld` on the control host."
-    )
+    cure = "See `journalctl -u rackwright-slurmctld` on the control host."
+    return output_of(command, environment, seconds, cure=cure)
 
 
 def table(command: Sequence[str], fields: Sequence[str]) -> list[dict[str, str]]:

@@ -2,7 +2,7 @@ import pytest
 
 from qual.errors import InputError
 from rackwright.provision.summary import failure_text
-from rackwright.provision.text import environment_file, json_settings, systemd_command
+from rackwright.provision.text import json_settings, systemd_command
 
 
 @pytest.mark.parametrize(
@@ -18,13 +18,6 @@ from rackwright.provision.text import environment_file, json_settings, systemd_c
 )
 def test_a_word_stays_one_word_in_a_unit(word, written):
     assert systemd_command([word]) == written
-
-
-@pytest.mark.parametrize("variables", [{"TOKEN": "secret\nB=1"}, {"A B": "secret"}])
-def test_an_environment_file_refuses_what_it_cannot_hold_without_showing_values(variables):
-    with pytest.raises(InputError) as refusal:
-        environment_file(variables)
-    assert "secret" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(("text", "settings"), [("", {}), ('\ufeff{\r\n"a": 1}\r\n', {"a": 1})])

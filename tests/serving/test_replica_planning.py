@@ -7,9 +7,10 @@ import pytest
 import yaml
 
 from qual.errors import InputError
-from rackwright.serving.engines.command import DEFAULT_IMAGES
+from rackwright.serving.engines import llama_cpp, vllm
 from rackwright.serving.replicas import planning
 from rackwright.serving.replicas.orders import order_from_settings
+from rackwright.serving.replicas.programs import environment_file
 from rackwright.site.served import Model
 from rackwright.site.variables import node_from_variables, site_from_variables
 from tests.serving import fit_models
@@ -17,6 +18,7 @@ from tests.serving import fit_models
 CHECKOUT = Path(__file__).parents[2]
 PAGE = (CHECKOUT / "docs/reference/serving.md").read_text()
 EXAMPLES = [yaml.safe_load(text) for text in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)]
+DEFAULT_IMAGES = {"vllm": vllm.IMAGE, "llama.cpp": llama_cpp.IMAGE}
 BIG = "casperhansen/llama-3.3-70b-instruct-awq"
 FACTS = {
     "Qwen/Qwen3-8B": {"config": fit_models.QWEN3_8B},
@@ -111,3 +113,10 @@ def test_a_bad_setting_is_named(change, variable):
     settings = {"phase": "start", "folder": "/models", "hub_endpoint": "", "policy": {}} | change
     with pytest.raises(InputError, match=variable):
         order_from_settings(settings, planned(serving_models={})[0], (), check_only=False)
+
+
+@pytest.mark.parametrize("variables", [{"TOKEN": "secret\nB=1"}, {"A B": "secret"}])
+def test_an_environment_file_refuses_what_it_cannot_hold_without_showing_values(variables):
+    with pytest.raises(InputError) as refusal:
+        environment_file(variables)
+    assert "secret" not in str(refusal.value)

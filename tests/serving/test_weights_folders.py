@@ -9,7 +9,8 @@ import pytest
 from qual.errors import InputError, UnavailableError
 from rackwright.serving.weights import mounts, nas
 from rackwright.serving.weights.facts import answers_for
-from rackwright.serving.weights.fetch import Hub, fetch_weights, is_stored, stored_folder
+from rackwright.serving.weights.fetch import fetch_weights, stored_folder
+from rackwright.serving.weights.hub import Hub
 from rackwright.serving.weights.store import UNFINISHED, prune
 from rackwright.site.served import Model
 from tests.serving.weights_sources import CONFIG, WEIGHTS, files_in, model_files, write_files
@@ -71,7 +72,7 @@ def test_changed_files_make_a_new_folder_and_leave_the_old(source, store):
     assert fetch(source, store) == stored_folder(Model(source=str(source)), store) == old
     (source / "model.safetensors").write_bytes(WEIGHTS[::-1])
     os.utime(source / "model.safetensors", (1, 1))
-    assert not is_stored(Model(source=str(source)), store)
+    assert not stored_folder(Model(source=str(source)), store)
     new = fetch(source, store)
     assert files_in(old) == model_files()
     assert (new / "model.safetensors").read_bytes() == WEIGHTS[::-1]

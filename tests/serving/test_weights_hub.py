@@ -13,9 +13,11 @@ import pytest
 
 from qual.errors import InputError, UnavailableError
 from rackwright.serving.weights import hub as client
-from rackwright.serving.weights.facts import answers_for
-from rackwright.serving.weights.fetch import Hub, facts_of, fetch_weights, is_stored
+from rackwright.serving.weights.facts import answers_for, read_facts
+from rackwright.serving.weights.fetch import fetch_weights, stored_folder
 from rackwright.serving.weights.gguf import GgufError, read_header
+from rackwright.serving.weights.hub import Hub
+from rackwright.serving.weights.source import Wanted
 from rackwright.site.served import Model
 from tests.serving.weights_sources import (
     CONFIG,
@@ -44,6 +46,10 @@ def fetch(hub, store, model=TINY, token=None):
     return fetch_weights(model, store, Hub(hub.url, token))
 
 
+def facts_of(model, store, hub):
+    return read_facts(Wanted.of(model.model_dump()), store, Hub(hub.url)).facts
+
+
 def gguf_model(file, **more):
     return Model(source="acme/tiny", engine="llama.cpp", file=file, **more)
 
@@ -57,13 +63,13 @@ def test_facts_cost_no_weights_and_one_look_for_each_source(hub, tmp_path):
 
 
 def test_a_stored_model_needs_no_hub_and_does_not_follow_its_branch(hub, tmp_path):
-    assert not is_stored(TINY, tmp_path)
+    assert not stored_folder(TINY, tmp_path)
     folder = fetch(hub, tmp_path)
     assert files_in(folder) == model_files()
     hub.requests, hub.commit = [], "b" * 40
-    assert is_stored(TINY, tmp_path)
+    assert stored_folder(TINY, tmp_path)
     assert fetch(hub, tmp_path) == folder
-    assert facts_of(TINY, tmp_path, Hub(hub.url)).weights_bytes == len(WEIGHTS)
+    assert facts_of(TINY, tmp_path, hub)["weights_bytes"] == len(WEIGHTS)
     assert hub.requests == []
 
 
@@ -111,8 +117,8 @@ def test_a_split_gguf_counts_whole_with_its_projector(hub, tmp_path):
     needed = {first: gguf_header() + WEIGHTS, second: WEIGHTS, "eyes.gguf": WEIGHTS}
     hub.files = needed | {"m-q8.gguf": WEIGHTS}
     model = gguf_model(first, arguments=("--mmproj", "/model/eyes.gguf"))
-    facts = facts_of(model, tmp_path, Hub(hub.url))
-    assert (facts.gguf["llama.block_count"], facts.weights_bytes) == (2, sum(map(len, needed.values())))
+    facts = facts_of(model, tmp_path, hub)
+    assert (facts["gguf"]["llama.block_count"], facts["weights_bytes"]) == (2, sum(map(len, needed.values())))
     assert hub.ranges_asked(second) == []
     assert files_in(fetch(hub, tmp_path, model)) == needed
     for wrong, cure in [
@@ -122,7 +128,7 @@ def test_a_split_gguf_counts_whole_with_its_projector(hub, tmp_path):
         (TINY, "no config.json.*engine: llama.cpp"),
     ]:
         with pytest.raises(InputError, match=cure):
-            facts_of(wrong, tmp_path, Hub(hub.url))
+            fetch(hub, tmp_path, wrong)
 
 
 def test_a_gguf_header_is_read_and_nothing_after_it():
@@ -171,7 +177,7 @@ def test_a_damaged_gguf_header_is_refused(content, cause):
 def test_a_refusal_names_its_cure_and_never_the_token(hub, tmp_path, refusals, token, error, text):
     hub.refusals = refusals
     with pytest.raises(error, match=f"^acme/tiny: .*{text}") as raised:
-        facts_of(TINY, tmp_path, Hub(hub.url, token))
+        fetch_weights(TINY, tmp_path, Hub(hub.url, token))
     assert TOKEN not in str(raised.value) + repr(Hub(hub.url, token))
 
 
@@ -195,7 +201,7 @@ def test_an_interrupted_copy_is_not_stored_and_is_resumed(hub, tmp_path, has_ran
     hub.breaks_at, hub.has_ranges = 4000, has_ranges
     with pytest.raises(UnavailableError, match="ends early"):
         fetch(hub, tmp_path)
-    assert not is_stored(TINY, tmp_path)
+    assert not stored_folder(TINY, tmp_path)
     assert [path for path in tmp_path.iterdir() if path.name[0] != "."] == []
     hub.breaks_at, hub.requests = None, []
     assert files_in(fetch(hub, tmp_path)) == model_files()
@@ -224,13 +230,13 @@ def test_other_bytes_than_listed_are_not_stored(hub, tmp_path, damaged):
     hub.damaged = damaged
     with pytest.raises(UnavailableError, match="another size or checksum"):
         fetch(hub, tmp_path)
-    assert not is_stored(TINY, tmp_path)
+    assert not stored_folder(TINY, tmp_path)
 
 
 def test_a_stored_folder_that_lost_a_file_is_made_whole(hub, tmp_path):
     folder = fetch(hub, tmp_path)
     (folder / "tokenizer.json").unlink()
-    assert not is_stored(TINY, tmp_path)
+    assert not stored_folder(TINY, tmp_path)
     assert fetch(hub, tmp_path) == folder
     assert files_in(folder) == model_files()
 

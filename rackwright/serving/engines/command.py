@@ -7,9 +7,7 @@ from rackwright.serving.engines import llama_cpp, vllm
 from rackwright.serving.engines.reserved import refuse_reserved
 from rackwright.serving.fit.cards import Card
 from rackwright.serving.sizing import Sizing
-from rackwright.site.served import Engine, Replica
-
-DEFAULT_IMAGES: dict[Engine, str] = {"vllm": vllm.IMAGE, "llama.cpp": llama_cpp.IMAGE}
+from rackwright.site.served import Replica
 
 
 @dataclass(frozen=True)

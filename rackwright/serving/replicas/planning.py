@@ -7,13 +7,12 @@ from typing import Any
 from pydantic import Field
 
 from qual.errors import InputError
-from rackwright.provision.text import environment_file
 from rackwright.serving.engines.command import check_extras, engine_command
 from rackwright.serving.fit.cards import card_of
 from rackwright.serving.fit.replica import size_replica
 from rackwright.serving.paths import socket_path
 from rackwright.serving.replicas.orders import Wanted
-from rackwright.serving.replicas.programs import EXIT_SECONDS, WEIGHTS_MOUNT
+from rackwright.serving.replicas.programs import EXIT_SECONDS, WEIGHTS_MOUNT, environment_file
 from rackwright.serving.replicas.records import Launch, Record, gpus_text
 from rackwright.serving.sizing import ModelFacts, Sizing
 from rackwright.site.model import Node

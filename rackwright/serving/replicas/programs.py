@@ -3,12 +3,13 @@
 import csv
 import io
 import os
-import subprocess
-from collections.abc import Collection, Sequence
+import re
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PurePath, PurePosixPath
 
-from qual.errors import UnavailableError
+from qual.errors import InputError, UnavailableError
+from rackwright.programs import output_of
 from rackwright.serving.paths import unit_name
 from rackwright.serving.replicas.records import Spec
 
@@ -29,13 +30,25 @@ def container_name(slot: int) -> str:
     return f"rackwright-model-{slot}"
 
 
+def environment_file(variables: Mapping[str, object]) -> str:
+    """The text for Docker's --env-file, which has no quoting and so cannot hold a line break."""
+    for name, value in variables.items():
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise InputError(
+                f"{name!r} is not a name for an environment variable. Use letters, digits and _."
+            )
+        if re.search(r"[\r\n\0]", str(value)):
+            raise InputError(f"The value of {name} has a line break. Write it on one line.")
+    return "".join(f"{name}={value}\n" for name, value in sorted(variables.items()))
+
+
 def docker_run(
-    spec: Spec, uuids: Sequence[str], socket: Path, environment_file: Path, id_file: Path
+    spec: Spec, uuids: Sequence[str], socket: Path, variables_file: Path, id_file: Path
 ) -> list[str]:
     launch = spec.launch
     return [
         *("docker", "run", "--rm", f"--name={container_name(spec.slot)}", f"--label={_LABEL}"),
-        *("--pull=never", "--network=none", "--log-driver=none", f"--env-file={environment_file}"),
+        *("--pull=never", "--network=none", "--log-driver=none", f"--env-file={variables_file}"),
         f"--cidfile={id_file}",
         *(f"--device=nvidia.com/gpu={uuid}" for uuid in uuids),
         _mount(spec.weights, WEIGHTS_MOUNT, "readonly"),
@@ -101,18 +114,6 @@ def _mount(source: Path, target: PurePath, *options: str) -> str:
 
 
 def _run(*command: str, check: bool = True, seconds: float | None = _PATIENCE_SECONDS) -> str:
-    try:
-        return subprocess.run(
-            command,
-            env=child_environment(),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-            timeout=seconds,
-            check=check,
-        ).stdout
-    except subprocess.CalledProcessError as error:
-        cause = " ".join(error.stderr.split())
-    except (subprocess.TimeoutExpired, OSError) as error:
-        cause = str(error)
-    raise UnavailableError(f"`{' '.join(command)}` failed ({cause}). See `journalctl -e` on the node.")
+    return output_of(
+        command, child_environment(), seconds, check=check, cure="See `journalctl -e` on the node."
+    )

@@ -5,7 +5,8 @@ from collections.abc import Callable, Collection
 from rackwright.serving.replicas.files import NodeFiles
 from rackwright.serving.replicas.orders import Order, Wanted, weights_store
 from rackwright.serving.replicas.records import Spec
-from rackwright.serving.weights.fetch import Hub, fetch_weights, stored_folder
+from rackwright.serving.weights.fetch import fetch_weights, stored_folder
+from rackwright.serving.weights.hub import Hub
 from rackwright.serving.weights.store import prune
 
 Tell = Callable[[str], None]

@@ -14,7 +14,6 @@ from queue import SimpleQueue
 
 from qual.errors import RackwrightError, UnavailableError
 from rackwright.power.service import notify_systemd
-from rackwright.provision.text import environment_file
 from rackwright.serving.paths import unit_name
 from rackwright.serving.replicas import cards, programs, watch
 from rackwright.serving.replicas.engine import Engine, EngineError
@@ -139,7 +138,7 @@ class Supervisor:
         # Neither engine binds over the socket of an earlier start.
         shutil.rmtree(self._socket.parent, ignore_errors=True)
         self._socket.parent.mkdir(mode=0o755)
-        write_privately(variables, environment_file(spec.launch.environment))
+        write_privately(variables, programs.environment_file(spec.launch.environment))
         self._id_file.unlink(missing_ok=True)
         log.info("starting %s", spec)
         self._container = container = subprocess.Popen(

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from qual.errors import InputError, UnavailableError
-from rackwright.serving.sizing import ModelFacts
 from rackwright.serving.weights import store as stores
 from rackwright.serving.weights.draft import Draft
 from rackwright.serving.weights.facts import facts_in
@@ -16,8 +15,6 @@ from rackwright.serving.weights.mounts import missing_mount_above
 from rackwright.serving.weights.selection import select
 from rackwright.serving.weights.source import SourceError, UnreachableError, Wanted, size_text
 from rackwright.site.served import Model
-
-__all__ = ["Hub", "facts_of", "fetch_weights", "is_stored", "stored_folder"]
 
 SPARE_BYTES = 1_000_000_000  # a full system disk would stop the power agent too
 
@@ -36,11 +33,6 @@ def _explained(model: Model, store: Path) -> Iterator[Wanted]:
         ) from error
 
 
-def facts_of(model: Model, store: Path, hub: Hub) -> ModelFacts:
-    with _explained(model, store) as wanted, look_up(wanted, store, hub) as found:
-        return ModelFacts(**facts_in(found, wanted))
-
-
 def stored_folder(model: Model, store: Path) -> Path | None:
     """What `fetch_weights` would return, if it has nothing to copy."""
     with _explained(model, store) as wanted:
@@ -48,10 +40,6 @@ def stored_folder(model: Model, store: Path) -> Path | None:
             return None
         with look_up(wanted, store, Hub()) as found:
             return found.folder
-
-
-def is_stored(model: Model, store: Path) -> bool:
-    return stored_folder(model, store) is not None
 
 
 def fetch_weights(model: Model, store: Path, hub: Hub, say: Callable[[str], object] = lambda _: None) -> Path:
