@@ -6,6 +6,7 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
+from qual.command_line import new_program
 from rackwright.cli import power
 from rackwright.cli.check import check
 from rackwright.cli.fit import fit
@@ -41,14 +42,8 @@ class _LazyGroup(TyperGroup):
         return typer.main.get_group(parent).get_command(ctx, cmd_name)
 
 
-app = typer.Typer(
-    cls=_LazyGroup,
-    help="Provision, qualify and power-manage a fleet of GPU servers.",
-    epilog="Example: rackwright check -i inventory/example",
-    no_args_is_help=True,
-    add_completion=False,
-    rich_markup_mode=None,  # the boxed help shows a flag as if it took a value
-    pretty_exceptions_enable=False,
+app = new_program(
+    "Provision, qualify and power-manage a fleet of GPU servers.", "rackwright init ~/rack", cls=_LazyGroup
 )
 app.command()(init)
 app.command()(check)

@@ -1,0 +1,51 @@
+"""What `qual` and `rackwright` share: their help, completion, version, and how errors end them."""
+
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from qual.errors import RackwrightError
+from qual.words import printable
+
+_EXIT_CODES = "Exit codes: 0 fine, 1 a check failed, 2 bad input, 3 could not measure."
+
+
+def new_program(summary: str, example: str, **settings: Any) -> typer.Typer:
+    program = typer.Typer(
+        help=f"{summary}\n\nExample: {example}",
+        epilog=_EXIT_CODES,
+        no_args_is_help=True,
+        rich_markup_mode=None,  # the boxed help shows a flag as if it took a value
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        **settings,
+    )
+    program.callback()(_own_options)
+    return program
+
+
+def run_program(program: typer.Typer, name: str) -> None:
+    try:
+        program(prog_name=name)
+    except RackwrightError as error:
+        print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
+        sys.exit(error.exit_code)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib import metadata
+
+        # A node runs shipped sources, which are no distribution.
+        print(next((each.version for each in metadata.distributions(name="rackwright")), "unknown"))
+        raise typer.Exit
+
+
+def _own_options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", is_eager=True, callback=_show_version, help="Show the version and exit."),
+    ] = False,
+) -> None:
+    pass
