@@ -1,6 +1,8 @@
 """`rackwright lab`: a simulated fleet on this machine."""
 
+import functools
 import os
+import shlex
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +11,7 @@ import typer
 
 from rackwright.cli.lab_exec import exec_command
 from rackwright.cli.lab_fault import fault_command
-from rackwright.lab import access, lifecycle
+from rackwright.lab import access, default_inventory, lifecycle
 from rackwright.lab.machine import Arrival, Driver, Kernel, find_machine
 from rackwright.lab.simulator.node import read_node_file
 
@@ -17,12 +19,15 @@ command = typer.Typer(
     help="A simulated fleet on this machine.\n\nExample: rackwright lab up", no_args_is_help=True
 )
 
-_Name = Annotated[str, typer.Argument(help="The machine, such as node01.")]
+_Name = Annotated[str, typer.Argument(metavar="NODE", help="The machine, such as node01.")]
 
 
 class Switch(StrEnum):
     ON = "on"
     OFF = "off"
+
+
+_Switch = Annotated[Switch, typer.Argument(help="The state to put it in.")]
 
 
 @command.command()
@@ -32,7 +37,7 @@ def up(
         typer.Option(metavar="FILE", help="A node file. Repeat it, in place of the three default nodes."),
     ] = None,
     inventory: Annotated[
-        Path, typer.Option(metavar="DIR", help="A new folder for the lab's inventory.")
+        Path, typer.Option("--inventory", "-i", metavar="DIR", help="A new folder for the lab's inventory.")
     ] = Path(".lab"),
     replace: Annotated[bool, typer.Option("--replace", help="Remove a lab that is up, first.")] = False,
     debian_mirror: Annotated[
@@ -40,6 +45,8 @@ def up(
     ] = None,
 ) -> None:
     """Start a control node and three bare GPU nodes, as root.
+
+    Until `lab down`, they are the default inventory of this folder's ansible.cfg.
 
     Example: rackwright lab up
     """
@@ -49,8 +56,15 @@ def up(
     }
     if replace:
         lifecycle.down()
-    lab = lifecycle.up(nodes or lifecycle.default_nodes(), inventory, typer.echo, debian_mirror)
+    say = functools.partial(typer.echo, err=True)
+    lab = lifecycle.up(nodes or lifecycle.default_nodes(), inventory, say, debian_mirror)
     typer.echo(f"The lab is up, and every GPU in it is simulated. Inventory: {lab.inventory}")
+    if lab.inventory.parent == Path.cwd() and default_inventory.lend(lab.inventory):
+        typer.echo(
+            "Commands in this folder use it until `rackwright lab down`.\nNext: ansible-playbook site.yml"
+        )
+    else:
+        typer.echo(f"Next: ansible-playbook -i {shlex.quote(str(inventory))} rackwright.fleet.site")
 
 
 @command.command()
@@ -63,7 +77,7 @@ def add(
     driver: Annotated[Driver, typer.Option(help="Whose packages of the driver it has.")] = Driver.NONE,
     secure_boot: Annotated[bool, typer.Option("--secure-boot", help="On, with no key enrolled.")] = False,
 ) -> None:
-    """Boot one more GPU node, and add it to the lab's inventory.
+    """Boot one more node, and add it to the lab's inventory.
 
     Example: rackwright lab add node04
     """
@@ -73,7 +87,7 @@ def add(
 
 
 @command.command()
-def power(switch: Switch, name: _Name) -> None:
+def power(switch: _Switch, name: _Name) -> None:
     """Cut a machine's power, or restore it.
 
     Example: rackwright lab power off node02
@@ -82,8 +96,8 @@ def power(switch: Switch, name: _Name) -> None:
 
 
 @command.command()
-def link(switch: Switch, name: _Name) -> None:
-    """Cut a machine off from the network, or connect it again.
+def link(switch: _Switch, name: _Name) -> None:
+    """Cut a machine off from the network, or connect it.
 
     Example: rackwright lab link off node02
     """
@@ -92,13 +106,15 @@ def link(switch: Switch, name: _Name) -> None:
 
 @command.command()
 def load(
-    switch: Switch,
+    switch: _Switch,
     name: _Name,
     gpu: Annotated[
-        list[int] | None, typer.Option(metavar="NUMBER", help="Only this card. Repeat it for more.")
+        list[int] | None, typer.Option(metavar="N", help="Only this card. Repeat it for more.")
     ] = None,
 ) -> None:
-    """Make a node's cards press against their limits, or let them idle. It takes no CPU.
+    """Load a node's cards to their limits, or let them idle.
+
+    It takes no CPU.
 
     Example: rackwright lab load on node01
     """

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qual.errors import UnavailableError
+from rackwright.progress import progress
 
 Progress = Callable[[str], None]
 
@@ -20,15 +21,16 @@ class LabError(UnavailableError):
 
 def run(*command: str | Path, cwd: Path | None = None, stdin: str = "") -> str:
     words = [str(word) for word in command]
-    result = subprocess.run(
-        words,
-        cwd=cwd,
-        input=stdin,
-        capture_output=True,
-        text=True,
-        errors="replace",
-        env=os.environ | {"DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C.UTF-8"},
-    )
+    with progress(f"{Path(words[0]).name} is running"):
+        result = subprocess.run(
+            words,
+            cwd=cwd,
+            input=stdin,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env=os.environ | {"DEBIAN_FRONTEND": "noninteractive", "LC_ALL": "C.UTF-8"},
+        )
     if result.returncode:
         tail = (result.stdout + result.stderr).splitlines()[-_LINES_SHOWN:]
         raise LabError("\n  ".join([f"`{shlex.join(words)}` ended with code {result.returncode}:", *tail]))

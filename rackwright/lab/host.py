@@ -29,7 +29,9 @@ _FREE_GIB_NEEDED = 8
 
 def require_root() -> None:
     if os.geteuid() != 0:
-        raise _unsuitable(["root: run it with sudo"])
+        raise _unsuitable(
+            ["root: `sudo -s`, and activate the virtual environment again. Ansible needs root there too"]
+        )
 
 
 def require_suitable_host() -> None:

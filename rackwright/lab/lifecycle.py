@@ -13,7 +13,18 @@ from typing import Literal
 from pydantic import BaseModel
 
 from qual.errors import InputError
-from rackwright.lab import access, cgroups, factory, host, inventory, layout, network, services, supervisor
+from rackwright.lab import (
+    access,
+    cgroups,
+    default_inventory,
+    factory,
+    host,
+    inventory,
+    layout,
+    network,
+    services,
+    supervisor,
+)
 from rackwright.lab.base_image import base_image
 from rackwright.lab.commands import LabError, Progress, write
 from rackwright.lab.machine import Arrival, Kernel, Machine, all_machines, find_machine
@@ -180,7 +191,9 @@ def _remove_everything() -> None:
         network.remove(namespace)
     cgroups.remove()
     with contextlib.suppress(FileNotFoundError, ValueError):
-        shutil.rmtree(Lab.model_validate_json(_RECORD.read_text()).inventory)
+        folder = Lab.model_validate_json(_RECORD.read_text()).inventory
+        default_inventory.give_back(folder)
+        shutil.rmtree(folder)
     if layout.STATE.exists():
         shutil.rmtree(layout.STATE)
 

@@ -1,16 +1,30 @@
 import subprocess
+import zipfile
 
 import pytest
 
-from rackwright.lab.simulator import build, kernels
+from rackwright.lab.simulator import build, headers, kernels
 
 
-def test_says_all_that_is_missing(monkeypatch, tmp_path):
+def test_says_how_to_get_the_compiler(monkeypatch, tmp_path):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setitem(build.HEADER_WHEELS, "absent-wheel", "absent.h")
-    with pytest.raises(build.BuildError, match=r"needs gcc .* headers from absent-wheel \(pip install"):
+    with pytest.raises(build.BuildError, match=r"needs gcc.*apt-get install gcc"):
         build.build_libraries()
+
+
+def test_headers_that_are_not_installed_are_fetched_once(monkeypatch, tmp_path):
+    (tmp_path / "wheels").mkdir()
+    with zipfile.ZipFile(wheel := tmp_path / "wheels/absent.whl", "w") as archive:
+        archive.writestr("nvidia/include/crt/absent.h", "")
+        archive.writestr("nvidia/lib/large.so", "")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(headers, "HEADER_BY_WHEEL", {"absent": "crt/absent.h"})
+    monkeypatch.setattr(headers, "pinned_versions", lambda: {"absent": "1"})
+    monkeypatch.setattr(headers, "download", lambda *_: {"absent": wheel})
+    folder = tmp_path / "rackwright/headers/absent==1/nvidia/include"
+    assert headers.include_folders() == headers.include_folders() == [str(folder)]
+    assert [path for path in tmp_path.rglob("*") if path.is_file()] == [folder / "crt/absent.h"]
 
 
 def test_a_built_simulator_needs_no_compiler(monkeypatch, tmp_path):

@@ -6,25 +6,19 @@ import platform
 import shutil
 import subprocess
 import tempfile
-from importlib import metadata, resources
+from importlib import resources
 from pathlib import Path
 
 from qual.errors import InputError
 from rackwright.cache import cache_folder
 from rackwright.lab.simulator import kernels, layout
+from rackwright.lab.simulator.headers import include_folders
 from rackwright.lab.simulator.state import padded_version
 
 DEFAULT_DRIVER_VERSION = "590.48.01"
 SLOW_DRIVER_VERSION = "595.00.02"  # made up: see driver_speed() in node.c
 VERSION_MARK = b"rackwright driver version: "
 
-HEADER_WHEELS = {
-    "nvidia-nvml-dev": "nvml.h",
-    "nvidia-cuda-runtime": "cuda.h",
-    "nvidia-cublas": "cublas_v2.h",
-    "nvidia-cuda-crt": "crt/host_defines.h",
-    "nvidia-cuda-cccl": "nv/target",
-}
 FLAGS = [
     *("-std=gnu11", "-O2", "-fPIC", "-fno-strict-aliasing", "-D_GNU_SOURCE"),
     *("-Wall", "-Wextra", "-Werror=implicit-function-declaration", "-Werror=incompatible-pointer-types"),
@@ -113,27 +107,11 @@ def _build(sources: dict[str, str], folder: Path) -> None:
 
 
 def _compiler() -> list[str]:
-    """The gcc command line, or an error that lists all that is missing."""
-    missing = []
     if not shutil.which("gcc"):
-        missing.append("gcc (apt-get install gcc libc6-dev)")
-    folders = {wheel: _include_folder(wheel, header) for wheel, header in HEADER_WHEELS.items()}
-    if wheels := [wheel for wheel, folder in folders.items() if folder is None]:
-        missing.append(
-            f"NVIDIA's headers from {', '.join(wheels)} (pip install '.[lab]' in Rackwright's checkout)"
+        raise BuildError(
+            "The simulated driver is compiled on first use, and needs gcc. Run: apt-get install gcc libc6-dev"
         )
-    if missing:
-        raise BuildError(f"The simulated driver is compiled on first use, and needs {' and '.join(missing)}.")
-    return ["gcc", *FLAGS, *(f"-isystem{folder}" for folder in dict.fromkeys(folders.values()))]
-
-
-def _include_folder(wheel: str, header: str) -> str | None:
-    try:
-        files = metadata.files(wheel) or []
-    except metadata.PackageNotFoundError:
-        return None
-    paths = [str(file.locate()) for file in files if str(file).endswith(f"/{header}")]
-    return min(paths, key=len).removesuffix(f"/{header}") if paths else None
+    return ["gcc", *FLAGS, *(f"-isystem{folder}" for folder in include_folders())]
 
 
 def _run(command: list[str], folder: Path) -> None:
