@@ -1,4 +1,8 @@
 ---
+- name: Preflight, which site.yml has run in its check stage
+  ansible.builtin.include_tasks: preflight.yml
+  when: site_stage is not defined
+
 - name: Apt prefers the pinned version
   rackwright.fleet.files:
     seen: "{{ site_node.own_files }}"

@@ -19,7 +19,8 @@ site_architectures:
 
 site_platform: "{{ site_platforms[site_node.platform] }}"
 site_architecture: "{{ site_architectures[site_node.architecture] }}"
-site_share: "{{ site_plan.nodes[inventory_hostname] }}"
+site_share: "{{ site_plan.nodes[inventory_hostname] if site_plan is defined else site_standalone_share }}"
+site_standalone_share: {profile: {gpu_count: "{{ site_node.gpus | length }}"}, disabled_gpus: [], group: GROUP}
 site_all_workload_units: "{{ site_workload_units | rackwright.fleet.workload_units(site_share.profile.gpu_count) }}"
 
 # No longer than the tasks between an observation and its use take anyway.

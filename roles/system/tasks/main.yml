@@ -1,4 +1,8 @@
 ---
+- name: Preflight, which site.yml has run in its check stage
+  ansible.builtin.include_tasks: preflight.yml
+  when: site_stage is not defined
+
 - name: Configure
   ansible.builtin.import_tasks: configure.yml
 

@@ -1,0 +1,3 @@
+---
+dependencies:
+  - {role: rackwright.fleet.standalone, when: site_stage is not defined}
