@@ -6,6 +6,7 @@ from pathlib import Path
 from qual.errors import RackwrightError
 from rackwright.power.controller import views
 from rackwright.schedule.file.contents import ScheduleFile, ServiceEntry
+from rackwright.schedule.fleet.controller import TakenOverError
 from rackwright.schedule.fleet.sources import Fleet
 from rackwright.schedule.live.news import Log
 from rackwright.schedule.live.scheduler import Scheduler
@@ -118,7 +119,10 @@ class LiveFleet:
         return [(self.now, self.requests)]
 
     def order(self, owner, resting, priorities, term_seconds, takes_over):
-        self.rack.controller.scheduling.hear(owner, takes_over=takes_over)
+        try:
+            self.rack.controller.scheduling.hear(owner, takes_over=takes_over)
+        except RackwrightError as conflict:
+            raise TakenOverError(str(conflict)) from None
         self.resting, self.priorities = resting, priorities
         self._call()
 

@@ -49,6 +49,17 @@ def test_the_margin_is_added_and_stated():
     assert "2 days of history, with a margin of 20%, at 10 requests" in forecast(history).note
 
 
+def test_a_forecast_is_kept_until_the_step_or_the_history_changes():
+    fleet = LiveFleet([0] * 3)
+    entry = replace(fleet.schedule.services[0], demand=ForecastSettings(margin_percent=0))
+    forecaster = Forecaster(replace(fleet.schedule, step_minutes=60), entry, fleet.site)
+    first = forecaster.forecast(NOON)
+    assert forecaster.forecast(NOON) is first
+    forecaster.learn(lambda *_: samples(NOON, 2, lambda at: 20 if at.hour == 13 else 10), NOON)
+    assert (first.gpus, forecaster.forecast(NOON).gpus) == ((8, 8, 8), (2, 4, 2))
+    assert forecaster.forecast(NOON + HOUR).gpus == (4, 2, 2)
+
+
 def test_no_history_is_not_no_demand():
     assert forecast([]).gpus == (8, 8, 8)
     assert "With no history for 3 steps" in forecast([]).note

@@ -3,8 +3,9 @@ from random import Random
 
 import pytest
 
-from qual.errors import InputError, RackwrightError
+from qual.errors import InputError, RackwrightError, UnavailableError
 from rackwright.power.controller import commands
+from rackwright.schedule import validator
 from rackwright.schedule.fleet.view import view_of
 from rackwright.schedule.live.situation import priority_of
 from rackwright.slurm.queue import QueuedJob
@@ -121,7 +122,49 @@ def test_a_second_scheduler_ends_the_first():
     fleet.restart()
     fleet.scheduler.round()
     with pytest.raises(RackwrightError, match="has taken over"):
-        first.round()
+        first.patient_round()
+
+
+def test_a_plan_that_fails_its_check_starts_nothing_and_does_not_end_the_scheduler(monkeypatch):
+    fleet = LiveFleet([0] * 9)
+    fleet.run(1)
+    fleet.submit("j", 1, 1)
+    with monkeypatch.context() as patch:
+        patch.setattr(validator, "faults", lambda *_: ["a fault"])
+        fleet.scheduler.patient_round()
+        fleet.scheduler.patient_round()
+    assert (fleet.starts, sum("fails its check" in line for line in fleet.lines)) == ([], 1)
+    fleet.scheduler.patient_round()
+    assert (started(fleet), fleet.lines[-1]) == (["j"], "It follows a plan again.")
+
+
+@pytest.mark.parametrize("kind", [InputError, UnavailableError])
+def test_an_order_that_is_refused_is_told_once_and_tried_again(monkeypatch, kind):
+    def refuse(*_, **__):
+        raise kind("It knows no node b.")
+
+    fleet = LiveFleet([2] * 9)
+    with monkeypatch.context() as patch:
+        patch.setattr(fleet, "order", refuse)
+        fleet.scheduler.patient_round()
+        fleet.scheduler.patient_round()
+    assert (fleet.resting, sum(line.startswith("It knows no node b.") for line in fleet.lines)) == ({}, 1)
+    fleet.scheduler.patient_round()
+    assert fleet.resting == {"a": [2], "b": [0, 2]}
+
+
+def test_a_node_without_slurm_serves_and_takes_no_job(monkeypatch):
+    fleet = LiveFleet([4] * 9)
+    whole = fleet.queue
+    monkeypatch.setattr(
+        fleet, "queue", lambda: whole().model_copy(update={"nodes": {"b": whole().nodes["b"]}})
+    )
+    fleet.submit("x", 4, 5)
+    fleet.submit("wide", 8, 1)
+    fleet.run(2)
+    assert ([cards for _, _, cards in fleet.starts], min(fleet.ready_gpus)) == ([{"b": (0, 1, 2, 3)}], 4)
+    assert "a takes no job, because it is not in Slurm." in fleet.lines
+    assert any(line.startswith("Job 2 wide cannot run") for line in fleet.lines)
 
 
 def test_a_service_must_be_a_model():

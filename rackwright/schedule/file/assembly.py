@@ -19,20 +19,27 @@ def problem_of(
     schedule: ScheduleFile, fleet: FleetView | None = None, demands: Mapping[str, Sequence[int]] | None = None
 ) -> Problem:
     """`demands` take the place of the file's curves. A service that is forecast needs one."""
+    problem = unfitted_problem(schedule, fleet, demands or {})
+    return in_fleet(problem, fleet) if fleet else problem
+
+
+def unfitted_problem(
+    schedule: ScheduleFile, fleet: FleetView | None, demands: Mapping[str, Sequence[int]]
+) -> Problem:
+    """With a fleet, it is for `in_fleet` to finish."""
     nodes = fleet.nodes if fleet else _spelt_alike(schedule.nodes)
     if mistakes := list(_mistakes(schedule, nodes, fleet.left_out if fleet else {})):
         raise InputError("\n".join(mistakes))
     types = {node.gpu_type for node in nodes if node.gpu_type}
-    problem = Problem(
+    return Problem(
         steps=schedule.steps,
         step_minutes=schedule.step_minutes,
         nodes=nodes,
-        services=tuple(_service(each, fleet, demands or {}, types) for each in schedule.services),
+        services=tuple(_service(each, fleet, demands, types) for each in schedule.services),
         jobs=tuple(replace(job, needs=_as_nodes_spell(job.needs, types)) for job in schedule.jobs),
         running=schedule.running,
         patience_steps=schedule.patience_steps,
     )
-    return in_fleet(problem, fleet) if fleet else problem
 
 
 def _mistakes(schedule: ScheduleFile, nodes: Sequence[Node], left_out: Collection[str]) -> Iterator[str]:

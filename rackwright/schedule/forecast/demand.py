@@ -58,20 +58,27 @@ class Forecaster:
         self._settings = given if isinstance(given, ForecastSettings) else ForecastSettings(margin_percent=0)
         concurrency = min(each.model.concurrency or DEFAULT_REQUESTS_PER_REPLICA for each in replicas)
         self._requests_per_replica = self._settings.requests_per_replica or concurrency
-        self._size, self.all_gpus = len(replicas[0].gpus), sum(len(each.gpus) for each in replicas)
+        self._size, self._all_gpus = len(replicas[0].gpus), sum(len(each.gpus) for each in replicas)
         self._sample_seconds = max(
             _SAMPLE_SECONDS, math.ceil(self._settings.history_days * 86_400 / _MOST_SAMPLES)
         )
         self._samples: Samples = []
+        self._made: tuple[datetime, Forecast] | None = None
 
     def learn(self, history: History, now: datetime) -> None:
         seconds = self._sample_seconds
         end = now.timestamp() // seconds * seconds  # the same samples each time
         start = end - self._settings.history_days * 86_400 // seconds * seconds
         self._samples = history(load_query(self._name, seconds), start, end, seconds)
+        self._made = None
 
     def forecast(self, now: datetime) -> Forecast:
         """A step with no history gets every replica."""
+        if self._made is None or self._made[0] != now:  # `schedule run` asks in every round of a step
+            self._made = now, self._from(now)
+        return self._made[1]
+
+    def _from(self, now: datetime) -> Forecast:
         settings, schedule = self._settings, self._schedule
         local, step = now.astimezone(ZoneInfo(settings.timezone)), timedelta(minutes=schedule.step_minutes)
         loads = highest_loads(self._samples, self._sample_seconds, local, step, schedule.steps)
@@ -84,14 +91,14 @@ class Forecaster:
         if unknown := loads.count(None):
             note += f" With no history for {counted(unknown, 'step')}, it keeps all its replicas then."
         return Forecast(
-            tuple(self.all_gpus if each is None else max(self._gpus(each), least_gpus) for each in loads),
+            tuple(self._all_gpus if each is None else max(self._gpus(each), least_gpus) for each in loads),
             note,
         )
 
     def present_gpus(self, history: History, now: datetime) -> int | None:
         """For the last minute's load. None if that is not known."""
         samples = history(load_query(self._name, _PRESENT_SECONDS), now.timestamp(), now.timestamp(), 1)
-        return min(self._gpus(samples[-1][1]), self.all_gpus) if samples else None
+        return min(self._gpus(samples[-1][1]), self._all_gpus) if samples else None
 
     def _gpus(self, requests: float) -> int:
         with_margin = requests * (1 + self._settings.margin_percent / 100)

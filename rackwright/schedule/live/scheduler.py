@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from qual.errors import RackwrightError, UnavailableError
 from qual.words import counted
 from rackwright.schedule.file.contents import ScheduleFile
-from rackwright.schedule.fleet.controller import Remote
+from rackwright.schedule.fleet.controller import Remote, TakenOverError
 from rackwright.schedule.fleet.sources import Fleet
 from rackwright.schedule.live import news, orders
 from rackwright.schedule.live.demands import Demands
@@ -37,6 +37,7 @@ class Scheduler:
     publish: Callable[[Situation, Plan], None]
     _owner: str = field(default_factory=lambda: secrets.token_hex(8))
     _has_ordered: bool = False
+    _has_had_trouble: bool = False
     _planned: tuple[Situation, Plan] | None = None
 
     def __post_init__(self) -> None:
@@ -47,15 +48,25 @@ class Scheduler:
         self.round()  # at the start, whoever typed the command hears of a fault at once
         while True:
             time.sleep(_ROUND_SECONDS)
-            try:
-                self.round()
-            except UnavailableError as error:
-                self.log.say("trouble", f"{error} Running jobs go on, and it keeps trying.")
-            else:
-                self.log.say("trouble", "")
+            self.patient_round()
+
+    def patient_round(self) -> None:
+        """Only a take-over ends it. The last order is not renewed: it would rest replicas through a peak."""
+        try:
+            self.round()
+        except TakenOverError:
+            raise
+        except RackwrightError as error:
+            self._has_had_trouble = True
+            self.log.say(
+                "trouble",
+                f"{error} Running jobs go on, and it keeps trying. Until then no job starts, and after "
+                f"{TERM_SECONDS + self.seconds:.0f} s replicas wake where no job runs.",
+            )
+        else:
+            self.log.say("trouble", "It follows a plan again." if self._has_had_trouble else "")
 
     def round(self) -> None:
-        """Raises UnavailableError, after which the next round may do better, and TakenOverError."""
         situation = self._observe()
         if is_new := self._planned is None or self._planned[0].problem != situation.problem:
             if self._planned and (causes := "; ".join(news.causes(self._planned[0], situation))):

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from rackwright.schedule.file.assembly import problem_of
+from rackwright.schedule.file.assembly import unfitted_problem
 from rackwright.schedule.file.contents import ScheduleFile
 from rackwright.schedule.fleet.fitting import in_fleet
 from rackwright.schedule.fleet.sources import Fleet
@@ -50,7 +50,7 @@ def situation_of(
     # A replica always takes time to load. With none planned, one could go before its successor is up.
     services = tuple(replace(each, warm_up_steps=each.warm_up_steps or 1) for each in schedule.services)
     problem = replace(
-        problem_of(replace(schedule, services=services, jobs=(), running=()), view, demands),
+        unfitted_problem(replace(schedule, services=services, jobs=(), running=()), view, demands),
         jobs=tuple(_on(takers, view.kept_in_one_node(_waiting(name, job, grid))) for name, job in waiting),
         running=running,
     )
