@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from qual.words import counted
 from rackwright.arrival.plan import Plan
 from rackwright.site.places import short_path
 from rackwright.site.summary import summarize, watts_text
@@ -92,7 +93,7 @@ def _closing_lines(result: Mapping[str, Any]) -> Iterator[str]:
     if present := result["already_present"]:
         yield f"Already in the inventory: {listing(present, most=3)}."
     count, files = len(result["added"]), listing(result["files"])
-    nodes = f"{count} node{'s' * (count != 1)}"
+    nodes = counted(count, "node")
     if result["written"]:
         yield f"Added {nodes} to {files}. Next: ansible-playbook site.yml"
     else:

@@ -10,9 +10,10 @@ from ansible.errors import AnsibleError
 from ansible.parsing.utils.addresses import parse_address
 
 from qual.profile import NodeProfile
-from rackwright.arrival.sheet import FEED_COLUMNS, Row, tidy
+from rackwright.arrival.sheet import FEED_COLUMNS, Row
 from rackwright.site.model import NODE_NAME_PATTERN, Node
 from rackwright.site.problems import choices
+from rackwright.spreadsheet import tidy
 from rackwright.words import listing
 
 _HOST_NAME = re.compile(r"(?!.{254})\w[\w-]*(\.\w[\w-]*)*\.?", re.ASCII)

@@ -1,10 +1,8 @@
 """A spreadsheet's CSV file as rows of text. It knows nothing of the inventory."""
 
-import codecs
 import csv
 import io
 import re
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,9 +11,11 @@ from pathlib import Path
 from string import ascii_lowercase
 
 from qual.errors import InputError
+from qual.user_files import read_limited
 from rackwright.site.model import MAX_NODES
+from rackwright.spreadsheet import DELIMITERS, sheet_text, tidy
 
-MAX_BYTES = 20_000_000
+MAX_BYTES = 20 << 20
 COLUMNS = ("name", "address", "profile", "group", "feed_a", "feed_b")
 FEED_COLUMNS = tuple(f"feed_{letter}" for letter in ascii_lowercase)
 _OTHER_TITLES = {
@@ -24,12 +24,9 @@ _OTHER_TITLES = {
     "profile": ("nodeprofile",),
     "group": ("powergroup",),
 }
-_DELIMITERS = ",;\t|"
 _MAX_LINES_ABOVE_HEADER = 100
 _BLANKS = ("-", "\N{EN DASH}", "\N{EM DASH}", "n/a")
 _TOTAL = re.compile(r"(grand |sub-?)?totals?\b( .*|:.*)?|sum:?", re.IGNORECASE)
-_WORKBOOK_STARTS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_SAVE_AS = 'In the spreadsheet, save it as "CSV UTF-8", and import that file.'
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Row:
         return self.cells.get("name", "")
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Mistake:
     line: int
     message: str  # cause and cure
@@ -57,16 +54,14 @@ class Sheet:
 
 
 def read_sheet(path: Path) -> Sheet:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a CSV file.") from None
+    content = read_limited(
+        path, MAX_BYTES, if_unreadable="Name a CSV file.", if_larger="Remove the other columns."
+    )
     return parse_sheet(content, str(path))
 
 
 def parse_sheet(content: bytes, place: str) -> Sheet:
-    lines = io.StringIO(_decoded(content, place), newline=None).readlines()
+    lines = io.StringIO(sheet_text(content, place), newline=None).readlines()
     start, delimiter = _find_header(lines, place)
     records = _records(lines, start, delimiter, place)
     _, titles = next(records)
@@ -90,36 +85,15 @@ def parse_sheet(content: bytes, place: str) -> Sheet:
         else:
             unread = [(titles[index], record[index]) for index in others if index < len(record)]
             rows.append(Row(line, cells, unread))
-    if not 0 < len(rows) + len(mistakes) <= MAX_NODES:
-        count = len(rows) + len(mistakes)
-        raise InputError(f"{place}: it has {count} rows below its header. List 1 to {MAX_NODES} nodes.")
+        if len(rows) + len(mistakes) > MAX_NODES:
+            raise InputError(f"{place}: it has more than {MAX_NODES:,} rows. List only the new nodes.")
+    if not rows and not mistakes:
+        raise InputError(f"{place}: it has 0 rows below its header. Add one for each node.")
     return Sheet(rows, mistakes, [titles[index] for index in others if titles[index]])
-
-
-def tidy(cell: str) -> str:
-    """As it looks: without the invisible characters and odd spaces that pasting brings along."""
-    if not cell.isascii():
-        cell = "".join(each for each in cell if unicodedata.category(each) != "Cf")
-        cell = unicodedata.normalize("NFKC", re.sub("[\u2010\u2011]", "-", cell))
-    # Both forms make a spreadsheet keep a cell such as 007 as text.
-    return re.sub(r"""^="(.*)"$|^'(?!.*'$)(.*)""", r"\1\2", " ".join(cell.split()))
 
 
 def _is_remark(name: str) -> bool:
     return name.startswith("#") or bool(_TOTAL.fullmatch(name))
-
-
-def _decoded(content: bytes, place: str) -> str:
-    if content.startswith(_WORKBOOK_STARTS):
-        raise InputError(f"{place}: it is a workbook (.xlsx, .xls, .ods or .numbers), not CSV. {_SAVE_AS}")
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{place}: it is over {MAX_BYTES // 10**6} MB. Remove the other columns.")
-    is_utf_16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ["utf-16"] if is_utf_16 else ["utf-8-sig", "cp1252"]:
-        with suppress(UnicodeDecodeError):
-            if "\0" not in (text := content.decode(encoding)):
-                return text
-    raise InputError(f"{place}: it is not text in UTF-8, UTF-16 or Windows-1252. {_SAVE_AS}")
 
 
 def _find_header(lines: Sequence[str], place: str) -> tuple[int, str]:
@@ -127,7 +101,7 @@ def _find_header(lines: Sequence[str], place: str) -> tuple[int, str]:
     declared = re.match(r'"?sep=(.)', lines[0], re.IGNORECASE) if lines else None
     best_count, best = 0, None
     for start in range(min(len(lines), _MAX_LINES_ABOVE_HEADER + 1)):
-        for delimiter in (declared[1].strip('"') if declared else "") + _DELIMITERS:
+        for delimiter in (declared[1].strip('"') if declared else "") + DELIMITERS:
             with suppress(csv.Error):
                 record = next(
                     csv.reader(lines[start : start + 10], delimiter=delimiter, skipinitialspace=True)
@@ -146,7 +120,8 @@ def _records(lines: Sequence[str], start: int, delimiter: str, place: str) -> It
     line = start + 1
     try:
         for record in reader:
-            yield line, [tidy(cell) for cell in record]
+            if any(record):  # a sheet may end with a million empty rows
+                yield line, [tidy(cell) for cell in record]
             line = start + reader.line_num + 1
     except csv.Error as error:
         cure = 'Close the quotes at the end of their cell, and write a quote inside it as "".'

@@ -62,7 +62,7 @@ def test_lines_are_those_of_the_file_and_other_columns_are_named():
         (b"", 'no line has a column "name"'),
         (b"n1,h.invalid,p\n", 'no line has a column "name"'),
         (b"name,address\n,\n", "it has 0 rows"),
-        (b"name\n" + b"n\n" * 10_001, "it has 10001 rows"),
+        (b"name\n" + b"n\n" * 10_001, "it has more than 10,000 rows"),
         (b"name,feed_a,Feed A\nn,L1,L2\n", "f.csv:1: there are two columns 'Feed A'"),
         (b"name,adress\nn,h\n", "f.csv:1: unknown column 'adress'. Did you mean \"address\""),
         (b'name,notes\na,ok\nb,"19 inch\nc,ok\n', "f.csv:3: the row is not valid CSV"),

@@ -1,13 +1,14 @@
 """A service's demand curve, from a list or a CSV file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
+from qual.errors import InputError
 from qual.words import counted
 from rackwright.schedule.file.complaints import shown
-from rackwright.schedule.file.demand_sheet import SheetError, read_column
+from rackwright.schedule.file.demand_sheet import DemandSheet
 from rackwright.schedule.file.schema import MAX_COUNT, MAX_STEPS, Count
 from rackwright.schedule.file.tree import Mistake, Part
 
@@ -20,6 +21,7 @@ class DemandReader:
     folder: Path  # of the schedule file
     steps: int | None
     mistakes: list[Mistake]
+    _sheets: dict[Path, DemandSheet] = field(default_factory=dict)  # services often share one
 
     def curve(self, demand: Part, service: str, subject: str) -> tuple[int, ...] | None:
         sheet = None
@@ -28,9 +30,11 @@ class DemandReader:
         elif _names_a_sheet(demand.value):
             sheet = self.folder / demand.value
             try:
-                cells = read_column(sheet, service)
-            except SheetError as error:
-                self.mistakes.append(Mistake(demand.line, f"{subject}{sheet}: {error}"))
+                if sheet not in self._sheets:
+                    self._sheets[sheet] = DemandSheet(sheet)
+                cells = self._sheets[sheet].column(service)
+            except InputError as error:
+                self.mistakes.append(Mistake(demand.line, f"{subject}{error}"))
                 return None
         else:
             cure = "Give a list of the GPUs wanted in each step, a file that ends in .csv, or `forecast`."

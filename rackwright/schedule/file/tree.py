@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from qual.errors import InputError
+from qual.user_files import decode, read_limited
 from qual.words import printable
 
 MAX_BYTES = 8 << 20
@@ -70,18 +71,10 @@ def read_tree(path: Path) -> tuple[Part, list[Mistake]]:
 
 
 def _text_of(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a schedule file, in YAML or JSON.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: it is larger than {MAX_BYTES >> 20} MiB. Plan fewer jobs at once.")
-    try:
-        text = content.decode(json.detect_encoding(content))
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}:{line}: it is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+    cure = "Name a schedule file, in YAML or JSON."
+    text = decode(
+        read_limited(path, MAX_BYTES, if_unreadable=cure, if_larger="Plan fewer jobs at once."), path
+    )
     if text.lstrip().startswith("{"):  # JSON allows two things that YAML does not
         return _SURROGATE_PAIR.sub(lambda pair: json.loads(f'"{pair[0]}"'), text.replace("\t", " "))
     return text
