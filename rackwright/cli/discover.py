@@ -2,13 +2,16 @@
 
 import json
 import sys
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from qual.errors import InputError
+from qual.words import counted
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
+from rackwright.progress import progress
 
 
 def command(
@@ -29,9 +32,9 @@ def command(
     vault_password_file: login.VaultFileOption = None,
     timeout_seconds: login.TimeoutOption = login.TIMEOUT_SECONDS,
 ) -> None:
-    """Read running nodes over SSH, and draft their profiles and inventory lines.
+    """Draft the profiles and inventory lines of running nodes.
 
-    Changes nothing, on the nodes or in the inventory. What cannot be read is marked FILL IN.
+    Reads them over SSH, and changes nothing, on them or in the inventory. What cannot be read is marked FILL IN.
 
     Example: rackwright discover admin@node11.example.invalid node12.example.invalid
     """
@@ -43,7 +46,10 @@ def command(
         from rackwright.discovery.hosts import parse_targets
 
         options = login.login_options(user, ask_pass, ask_become_pass)
-        found = discover(parse_targets(hosts), inventory or [], options, timeout_seconds)
+        targets = parse_targets(hosts)
+        is_asking = ask_pass or ask_become_pass  # the line would overwrite Ansible's prompt
+        with nullcontext() if is_asking else progress(f"Reading {counted(len(targets), 'host')}"):
+            found = discover(targets, inventory or [], options, timeout_seconds)
     if as_json:
         print(json.dumps(report.as_data(found), indent=2))
     elif as_csv:

@@ -7,10 +7,11 @@ from typing import Annotated
 import typer
 
 from rackwright.cli.options import InventoryOption, JsonOption
+from rackwright.progress import progress
 
 
 def command(
-    file: Annotated[Path, typer.Argument(metavar="FILE.csv", help="A header, and a row for each node.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV with a header, and a row for each node.")],
     inventory: InventoryOption = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the change, and write nothing.")] = False,
     as_json: JsonOption = False,
@@ -28,9 +29,10 @@ def command(
     from rackwright.arrival.plan import plan_import
     from rackwright.arrival.sheet import read_sheet
 
-    sheet = read_sheet(file)
-    plan = plan_import(sheet, str(file), inventory or [])
-    result = outcome(plan, sheet.ignored_columns, written=bool(plan.drafts) and not dry_run)
+    with progress(f"Checking {file} against the inventory"):
+        sheet = read_sheet(file)
+        plan = plan_import(sheet, str(file), inventory or [])
+        result = outcome(plan, sheet.ignored_columns, written=bool(plan.drafts) and not dry_run)
     if result["written"]:
         write_drafts(plan.drafts)
     print(json.dumps(result, indent=2) if as_json else describe(result))

@@ -15,7 +15,8 @@ from qual.errors import InputError
 TIMEOUT_SECONDS = 30
 
 UserOption = Annotated[
-    str | None, typer.Option("--user", "-u", metavar="USER", help="For hosts that have no ansible_user.")
+    str | None,
+    typer.Option("--user", "-u", metavar="NAME", help="The login for hosts that have no ansible_user."),
 ]
 AskPassOption = Annotated[bool, typer.Option("--ask-pass", "-k", help="Ask for the SSH password.")]
 AskBecomePassOption = Annotated[
@@ -27,7 +28,11 @@ AskVaultPassOption = Annotated[
 VaultFileOption = Annotated[
     Path | None,
     typer.Option(
-        "--vault-password-file", metavar="FILE", exists=True, dir_okay=False, help="Read it from this file."
+        "--vault-password-file",
+        metavar="FILE",
+        exists=True,
+        dir_okay=False,
+        help="Read the vault's password from this file.",
     ),
 ]
 TimeoutOption = Annotated[

@@ -6,7 +6,7 @@ from rackwright.cli.schedule_plan import compare, plan
 from rackwright.cli.schedule_run import run, sbatch
 
 command = typer.Typer(
-    help="Plan jobs and elastic services together, and run the plan on Slurm.\n\n"
+    help="Plan jobs beside the models, and run the plan on Slurm.\n\n"
     "Example: rackwright schedule compare schedule.yml",
     no_args_is_help=True,
 )

@@ -12,7 +12,8 @@ from rackwright.schedule.plan import POLICIES, Policy
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A schedule file, in YAML or JSON.")]
 PolicyOption = Annotated[str, typer.Option("--policy", metavar="NAME", help=f"One of {', '.join(POLICIES)}.")]
 SecondsOption = Annotated[
-    float, number_option("--seconds", "S", 0, 3000, "How long the policy optimal may search for each plan.")
+    float,
+    number_option("--seconds", "SECONDS", 0, 3000, "How long the policy optimal may search for each plan."),
 ]
 ReportsOption = Annotated[
     Path | None,

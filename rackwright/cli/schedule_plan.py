@@ -18,6 +18,7 @@ from rackwright.cli.schedule_options import (
     SecondsOption,
     policy_named,
 )
+from rackwright.progress import progress
 from rackwright.schedule.plan import POLICIES, Policy
 from rackwright.schedule.problem import Problem
 
@@ -43,9 +44,9 @@ def plan(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help=_OUT_HELP)] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Plan a horizon: which GPUs each job and service holds, and when. Starts nothing.
+    """Plan which GPUs each job and service holds, and when.
 
-    A job that can never run, or demand that cannot be met, is a warning.
+    Starts nothing. A job that can never run, or demand that cannot be met, is a warning.
 
     Example: rackwright schedule plan schedule.yml --policy greedy
     """
@@ -62,13 +63,16 @@ def compare(
     out: Annotated[Path, typer.Option(metavar="DIR", help=_OUT_HELP)] = Path("reports/schedule"),
     as_json: JsonOption = False,
 ) -> None:
-    """Plan by all four policies, print them side by side, and write a page with a chart of each.
+    """Show the plans of all four policies side by side.
+
+    Also writes a page with a chart of each. Starts nothing.
 
     Example: rackwright schedule compare schedule.yml --out plans
     """
     _report(*_read(file, inventory, reports, offline=offline), POLICIES, seconds, out, as_json=as_json)
 
 
+@progress("Reading the file and the fleet")
 def _read(
     file: Path, inventory: list[str] | None, reports: Path | None, *, offline: bool
 ) -> tuple[Problem, list[str]]:
@@ -135,10 +139,12 @@ def _report(
 
     if out:
         prepare_folder(out)
-    if "optimal" in policies and sys.stderr.isatty():
-        print(f"Searching for up to {seconds:g} s.", file=sys.stderr)
-    plans = [checked_plan(problem, each, seconds) for each in policies]
-    result = Result(problem, plans, bound_for(problem, plans[-1]), notes)
+    plans = []
+    with progress("Planning") as say:
+        for policy in policies:
+            say(f"Planning by {policy}" + f", which searches for up to {seconds:g} s" * (policy == "optimal"))
+            plans.append(checked_plan(problem, policy, seconds))
+        result = Result(problem, plans, bound_for(problem, plans[-1]), notes)
     print(json.dumps(document(result)) if as_json else terminal.draw(result))
     if out:
         print(f"The page is {page.save(result, out)}", file=sys.stderr)

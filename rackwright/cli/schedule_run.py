@@ -36,7 +36,7 @@ def run(
         typer.Option(metavar="DIR", help="Keep the latest plan here, as schedule.html and .json."),
     ] = None,
 ) -> None:
-    """Start the jobs of Slurm's queue by the plan, and rest and wake the models' replicas.
+    """Start Slurm's jobs by the plan, and rest and wake replicas.
 
     FILE gives the horizon and the services. It runs until it is stopped, and is safe to kill and start again.
 
@@ -86,7 +86,7 @@ def run(
 
 
 def sbatch(file: FileArgument) -> None:
-    """Print the sbatch command of each job in the file that has a `command`.
+    """Print an sbatch line for each job that has a `command`.
 
     Example: rackwright schedule sbatch schedule.yml | ssh node01.invalid sh
     """

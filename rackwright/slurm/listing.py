@@ -8,27 +8,9 @@ from rackwright.slurm.grant import Grant, grant_in
 from rackwright.slurm.queue import RUNNING_PARTITION, Queue, QueuedJob, QueueNode
 
 JOB_FIELDS = (
-    *(
-        "JobArrayID",
-        "Name",
-        "UserName",
-        "State",
-        "Partition",
-        "Reason",
-        "Comment",
-        "admin_comment",
-        "RestartCnt",
-    ),
-    *(
-        "TimeLimit",
-        "SubmitTime",
-        "EligibleTime",
-        "StartTime",
-        "Deadline",
-        "Dependency",
-        "PriorityLong",
-        "HetJobID",
-    ),
+    *("JobArrayID", "Name", "UserName", "State", "Partition", "Reason", "Comment", "admin_comment"),
+    *("TimeLimit", "SubmitTime", "EligibleTime", "StartTime", "Deadline"),
+    *("RestartCnt", "Dependency", "PriorityLong", "HetJobID"),
     *("NumNodes", "NumCPUs", "NumTasks", "MinMemory", "ReqNodes", "ExcNodes"),
     *("tres-per-job", "tres-per-node", "tres-per-task", "tres-per-socket"),
 )

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
+from operator import itemgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,9 +22,9 @@ _Taken = tuple[list[int], NDArray[np.int32]]  # cards of a node, and the runs th
 
 
 class Board:
-    def __init__(self, problem: Problem, pools: Pools | None = None) -> None:
+    def __init__(self, problem: Problem, pools: Pools) -> None:
         """With the running jobs on it."""
-        self.problem, self.pools, self.headroom = problem, pools or Pools(problem), Headroom(problem)
+        self.problem, self.pools, self.headroom = problem, pools, Headroom(problem)
         self._gpus = [[GpuId(node.name, number) for number in node.gpus] for node in problem.nodes]
         self._places = {
             gpu: (node, card) for node, own in enumerate(self._gpus) for card, gpu in enumerate(own)
@@ -131,15 +132,11 @@ def _enough(offers: Sequence[tuple[int, int]], gpus: int) -> list[tuple[int, int
     for at, offer in enumerate(offers):
         if offer[1] >= gpus:
             last = (
-                offer
-                if offer[1] == gpus
-                else min((each for each in offers[at:] if each[1] >= gpus), key=_cards)
+                min((each for each in offers[at:] if each[1] >= gpus), key=itemgetter(1))
+                if offer[1] > gpus
+                else offer
             )
             return sorted([*chosen, last])
         chosen.append(offer)
         gpus -= offer[1]
     return []
-
-
-def _cards(offer: tuple[int, int]) -> int:
-    return offer[1]

@@ -1,5 +1,6 @@
 """Why a job is not in a plan."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -50,8 +51,8 @@ def _lacks_nodes(problem: Problem, job: Job) -> str:
             f"it needs {counted(job.node_count, 'node')} of one type with {counted(each, 'GPU')}, and there "
             "are not so many that suit it. Ask for fewer."
         )
-    most = max(sum(len(each.gpus) for each in nodes if each.gpu_type == node.gpu_type) for node in nodes)
-    of_one_type = " of one type" if len({each.gpu_type for each in nodes}) > 1 else ""
+    gpus_by_type = Counter(each.gpu_type for each in nodes for _ in each.gpus)
+    most, of_one_type = max(gpus_by_type.values(), default=0), " of one type" * (len(gpus_by_type) > 1)
     which = "the nodes have" if len(nodes) == len(problem.nodes) else "the nodes that suit it have"
     return f"it needs {job.gpus:,} GPUs{of_one_type}, and {which} {most:,}. Ask for fewer, or add nodes."
 
