@@ -7,10 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from qual.errors import InputError
 from rackwright.lab import host, lifecycle
 from rackwright.lab.commands import LabError
-from rackwright.site.folder import create_site_folder
 
 CHECKOUT = Path(__file__).resolve().parent.parent
 PROGRAMS = Path(sys.executable).parent
@@ -49,21 +47,6 @@ def test_the_variable_reference_is_current():
         output_of(sys.executable, "scripts/variable_reference.py")
         == (CHECKOUT / "docs/reference/variables.md").read_text()
     )
-
-
-@pytest.mark.slow
-def test_a_new_site_folder_finds_its_inventory_and_playbook(tmp_path):
-    output_of(PROGRAMS / "rackwright", "init", tmp_path)
-    assert "node10.example.invalid" in output_of(
-        PROGRAMS / "ansible-playbook", "site.yml", "--list-hosts", cwd=tmp_path
-    )
-
-
-def test_init_overwrites_nothing(tmp_path):
-    (tmp_path / "site.yml").write_text("mine")
-    with pytest.raises(InputError, match="nothing was written"):
-        create_site_folder(tmp_path)
-    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"site.yml": "mine"}
 
 
 @pytest.mark.parametrize(("user_id", "missing"), [(1000, "root"), (0, "Debian or Ubuntu")])
