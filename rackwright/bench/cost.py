@@ -45,7 +45,7 @@ def cost_of(prices: Prices, rates: TokenRates, watts: float | None, serving_gpus
             electricity = prices.per_kwh * watts / 1000
     if prices.per_gpu_hour is not None:
         if gpus is None:
-            notes.append("The cost is unknown, since GPUs have a price and were not counted. Give --gpus.")
+            notes.append("The cost is unknown, since GPUs have a price and no count. Give --paid-gpus.")
         else:
             rent = prices.per_gpu_hour * gpus
     per_hour = None if notes else (electricity or 0) + (rent or 0)

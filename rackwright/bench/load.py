@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from qual.errors import InputError
 
 _WEEK_SECONDS = 7 * 24 * 3600
-_RANGES = {
+RANGES: dict[str, tuple[float, float]] = {
     "users": (1, 20_000),
     "speed": (0.001, 1_000_000),
     "most_in_flight": (1, 20_000),
@@ -35,7 +35,7 @@ class Load:
     conversation_keys: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name, (least, most) in _RANGES.items():
+        for name, (least, most) in RANGES.items():
             value = getattr(self, name)
             if value is not None and not least <= value <= most:
                 raise InputError(

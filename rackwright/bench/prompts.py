@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from rackwright.bench.workloads.model import Session, Turn, Workload
 
-# With a space before it, each is four characters, and one token in the vocabularies of docs/reference/workloads.md.
-# There are 256, so that a byte picks one.
+# With a space before it, each is four characters, and one token in the vocabularies that
+# docs/reference/workloads.md lists. There are 256, so that a byte picks one.
 _WORDS = """
 ace act add age ago aid aim air all and ant any app arc are arm art ash ask ate bag bar bat bay bed bet
 bid big bin bit bow box boy bud bug bus but buy cab can cap car cat cow cub cup cut dad day den did dig

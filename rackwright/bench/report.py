@@ -33,13 +33,15 @@ class WorkloadRecord(BaseModel, frozen=True):
 
     @classmethod
     def of(cls, workload: Workload) -> Self:
-        digest, requests = hashlib.sha256(str(workload.block_tokens).encode()), 0
+        digest = hashlib.sha256(f"{workload.block_tokens} {workload.blocks_span_sessions}".encode())
+        requests = 0
         for session in workload.sessions:
             digest.update(f"/{session.start_seconds}".encode())
             for turn in every_turn(session.turns):
                 shape = (turn.input_tokens, turn.output_tokens, turn.pause_seconds, len(turn.sub_agents))
+                waits = (each for agent in turn.sub_agents for each in (len(agent.turns), agent.awaited))
                 # A hash of integers is the same in every process, and spares encoding millions of blocks.
-                digest.update(array("d", (*shape, hash(turn.blocks))))
+                digest.update(array("d", (*shape, *waits, hash(turn.blocks))))
                 requests += 1
         return cls(
             name=workload.name,

@@ -11,8 +11,6 @@ from rackwright.bench import tokens
 from rackwright.bench.distribution import Percentiles, percentiles
 from rackwright.bench.measurements import Failure, Measurements, Request
 
-__all__ = ["TPOT_FORMULA", "Goodput", "Objectives", "Percentiles", "Summary", "percentiles", "summarize"]
-
 TPOT_FORMULA = "(end-to-end time - time to first token) / (output tokens - 1)"
 _UNMEASURED = dict.fromkeys(Percentiles.model_fields)
 _NOTABLE_LAG_MS = 20

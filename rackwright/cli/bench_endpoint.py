@@ -1,5 +1,6 @@
 """Which server a command measures: the one that its options name, or else the site's gateway."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,51 +15,58 @@ if TYPE_CHECKING:  # a run with no inventory needs no Ansible, and --help no aio
     from rackwright.cli.bench_site import Gateway
     from rackwright.site.model import Site
 
-UrlOption = Annotated[
-    str | None, typer.Option("--url", metavar="URL", help="It ends in /v1. Default: the inventory's gateway.")
-]
-ModelOption = Annotated[
-    str | None, typer.Option("--model", metavar="NAME", help="Default: the inventory's, if it has only one.")
-]
-KeyFileOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--key-file",
-        metavar="FILE",
-        help="Holds the API key. Default: $RACKWRIGHT_API_KEY, or for the gateway one of the site's.",
-    ),
-]
-CaOption = Annotated[
-    Path | None,
-    typer.Option(
-        "--ca", metavar="FILE", help="The authority to trust. Default: the system's, or the gateway's own."
-    ),
-]
+
+@dataclass(frozen=True)
+class ServerOptions:
+    url: Annotated[
+        str | None,
+        typer.Option(
+            "--url", metavar="URL", help="The server, ending in /v1. Default: the inventory's gateway."
+        ),
+    ] = None
+    model: Annotated[
+        str | None,
+        typer.Option("--model", metavar="NAME", help="The model to ask. Default: the inventory's only one."),
+    ] = None
+    key_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--key-file",
+            metavar="FILE",
+            help="Holds the API key. Default: $RACKWRIGHT_API_KEY, or for the gateway one of the site's.",
+        ),
+    ] = None
+    ca_file: Annotated[
+        Path | None,
+        typer.Option(
+            "--ca",
+            metavar="FILE",
+            help="The authority to trust. Default: the system's, or the gateway's own.",
+        ),
+    ] = None
+
+    def endpoint(self, found: "tuple[Site, Gateway] | None") -> "Endpoint":
+        """`found` is from `read_site`. The site's key and authority are used for its gateway alone."""
+        from rackwright.bench.endpoint import Endpoint, read_key
+
+        key = read_key(self.key_file)
+        if found is None:
+            if self.url is None or self.model is None:
+                raise InputError(
+                    "Name the server with --url and --model, or a site with -i. "
+                    "Example: --url http://localhost:8000/v1 --model NAME"
+                )
+            return Endpoint(self.url, self.model, key, self.ca_file)
+        site, gateway = found
+        url = gateway.url if self.url is None else self.url
+        named = Endpoint(url, _model_of(site, self.model), key, self.ca_file)
+        if not gateway.is_at(named.url):
+            return named
+        return Endpoint(named.url, named.model, key or gateway.key(), self.ca_file or gateway.ca)
 
 
-def choose_endpoint(
-    url: str | None,
-    model: str | None,
-    key_file: Path | None,
-    ca_file: Path | None,
-    found: "tuple[Site, Gateway] | None",
-) -> "Endpoint":
-    """`found` is from `read_site`. The site's key and authority are used for its gateway alone."""
-    from rackwright.bench.endpoint import Endpoint, read_key
-
-    key = read_key(key_file)
-    if found is None:
-        if url is None or model is None:
-            raise InputError(
-                "Name the server with --url and --model, or a site with -i. "
-                "Example: --url http://localhost:8000/v1 --model NAME"
-            )
-        return Endpoint(url, model, key, ca_file)
-    site, gateway = found
-    named = Endpoint(gateway.url if url is None else url, _model_of(site, model), key, ca_file)
-    if not gateway.is_at(named.url):
-        return named
-    return Endpoint(named.url, named.model, key or gateway.key(), ca_file or gateway.ca)
+def declared_contexts_tokens(site: "Site", model: str) -> list[int | None]:
+    return [node.models[model].context_tokens for node in site.nodes.values() if model in node.models]
 
 
 def _model_of(site: "Site", model: str | None) -> str:

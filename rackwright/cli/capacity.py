@@ -7,8 +7,7 @@ from rackwright.cli.capacity_simulate import simulate
 from rackwright.cli.capacity_validate import validate
 
 command = typer.Typer(
-    help="Find how many nodes a power budget carries.\n\n"
-    "Example: rackwright capacity simulate -i inventory/example",
+    help="Find how many nodes a power budget carries.\n\nExample: rackwright capacity simulate --add 3",
     no_args_is_help=True,
 )
 command.command()(simulate)

@@ -14,8 +14,9 @@ if TYPE_CHECKING:
 
 
 def maxlps(as_json: JsonOption = False) -> None:
-    """Work out NVIDIA's MaxLPS table again, and predict its power with the capacity model.
+    """Check the capacity model against NVIDIA's MaxLPS results.
 
+    It works out the published table again, and predicts its power.
     Exits with 1 if the arithmetic does not give the published figures. The prediction is only reported.
 
     Example: rackwright capacity maxlps --json

@@ -4,32 +4,29 @@ import asyncio
 import json
 import math
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from pathlib import Path
 
 from qual.errors import InputError, UnavailableError
 from qual.words import printable
-from rackwright.bench.endpoint import Endpoint, look
-from rackwright.bench.telemetry import Telemetry
-from rackwright.bench.workloads.model import Workload
-from rackwright.bench.workloads.scaling import MIN_CONTEXT_TOKENS
-from rackwright.bench.workloads.tracefile import MAX_TOKENS
+from rackwright.bench.endpoint import look
 from rackwright.capacity.validation import storage, wording
-from rackwright.capacity.validation.boundary import Boundary, draw_boundary
+from rackwright.capacity.validation.beginning import new_evidence, require_same
+from rackwright.capacity.validation.boundary import draw_boundary
 from rackwright.capacity.validation.clock import WallClock
 from rackwright.capacity.validation.evidence import Evidence
 from rackwright.capacity.validation.gateway import Gateway
-from rackwright.capacity.validation.ports import Status
 from rackwright.capacity.validation.procedure import Procedure
 from rackwright.capacity.validation.settings import Method, Patience, Thresholds
 from rackwright.capacity.validation.trial import Trial
 from rackwright.cli import bench_site
+from rackwright.cli.bench_endpoint import ServerOptions, declared_contexts_tokens
 from rackwright.cli.remote import connect_as_operator
+from rackwright.cli.workload_options import WorkloadOptions
 from rackwright.power.display.names import only_group
-from rackwright.site.model import Site
+from rackwright.progress import progress
 from rackwright.words import listing
 
 _EXIT_CODES = {"approved": 0, "refused": 1}
@@ -42,12 +39,11 @@ class Order:
     group: str | None
     sources: Sequence[str]
     out: Path
+    server: ServerOptions
+    workload: WorkloadOptions
     method: Method
     thresholds: Thresholds
     patience: Patience
-    endpoint_for: Callable[[tuple[Site, bench_site.Gateway]], Endpoint]
-    workload_for: Callable[..., Workload]  # takes context_tokens
-    context_tokens: int | None
 
 
 def run(order: Order, *, resume: bool, dry_run: bool, yes: bool, as_json: bool) -> int:
@@ -60,14 +56,15 @@ def run(order: Order, *, resume: bool, dry_run: bool, yes: bool, as_json: bool) 
     with nullcontext() if dry_run else folder.held():
         earlier = folder.read_unfinished() if resume else None
         site, entrance = bench_site.read_site(order.sources)
-        group, endpoint = order.group or only_group(site.groups), order.endpoint_for((site, entrance))
+        group, endpoint = order.group or only_group(site.groups), order.server.endpoint((site, entrance))
         controller = connect_as_operator(order.sources, _ANSWER_SECONDS)
         status = controller.ask_json("GET", "/v1/status")
         boundary = draw_boundary(site, status, group, endpoint.model)
-        workload = order.workload_for(context_tokens=_context_tokens(order, site, endpoint))
-        evidence = _new_evidence(order, site, status, boundary, workload)
+        offer = asyncio.run(look(endpoint))  # it also finds a wrong address, certificate or key
+        workload = order.workload.load(offer.context_tokens, *declared_contexts_tokens(site, endpoint.model))
+        evidence = new_evidence(site, status, boundary, workload, order.method, order.thresholds)
         if earlier:
-            storage.require_same(earlier, evidence, folder.json)
+            require_same(earlier, evidence, folder.json)
             evidence = earlier
         gateway = Gateway(endpoint, workload, boundary)
         replicas = sum(each.name == endpoint.model for node in site.nodes.values() for each in node.replicas)
@@ -85,16 +82,18 @@ def run(order: Order, *, resume: bool, dry_run: bool, yes: bool, as_json: bool) 
         trial = Trial(controller, clock, boundary, order.patience.term_seconds)
         with clock.hearing_signals():
             try:
-                Procedure(evidence, trial, gateway, order.patience.ready_seconds, folder.write, _tell).run()
+                Procedure(
+                    evidence, trial, gateway, order.patience.ready_seconds, folder.write, _tell, progress
+                ).run()
             except InputError as error:  # the evidence could not be stored, so this is its only copy
-                _tell(*_conclusion(evidence))
+                _tell(*wording.conclusion(evidence))
                 if as_json:
                     _show(evidence, [], as_json)
                 raise UnavailableError(str(error)) from None
             except BaseException:
-                _tell(*_conclusion(evidence))
+                _tell(*wording.conclusion(evidence))
                 raise
-            lines = [*_conclusion(evidence), f"The evidence is {folder.page}"]
+            lines = [*wording.conclusion(evidence), f"The evidence is {folder.page}"]
             if as_json:
                 _tell(*lines)
             _show(evidence, lines, as_json)
@@ -123,38 +122,6 @@ def release(group: str | None, sources: Sequence[str], *, as_json: bool) -> int:
     return int(bool(answer["cut"]))
 
 
-def _context_tokens(order: Order, site: Site, endpoint: Endpoint) -> int | None:
-    """It also finds a wrong address, certificate or key."""
-    offer = asyncio.run(look(endpoint))
-    if order.context_tokens is not None:
-        return order.context_tokens
-    models = (node.models.get(endpoint.model) for node in site.nodes.values())
-    declared = [offer.context_tokens, *(each.context_tokens for each in models if each)]
-    found = min(filter(None, declared), default=0)
-    return found if MIN_CONTEXT_TOKENS <= found <= MAX_TOKENS else None
-
-
-def _new_evidence(
-    order: Order, site: Site, status: Status, boundary: Boundary, workload: Workload
-) -> Evidence:
-    if order.method.users < (most := max(len(each.replicas) for each in boundary.members)):
-        raise InputError(
-            f"--users is {order.method.users}, and a node has {most} replicas. Give each one a user."
-        )
-    telemetry, now = Telemetry(), datetime.now(UTC)
-    telemetry.record(status, now.timestamp())
-    return Evidence(
-        simulated=telemetry.simulated,
-        started_at=now,
-        updated_at=now,
-        boundary=boundary,
-        site_digest=storage.site_digest(site),
-        workload=storage.workload_facts(workload),
-        method=order.method,
-        thresholds=order.thresholds,
-    )
-
-
 def _agree_on(evidence: Evidence, folder: storage.Folder, *, resume: bool, yes: bool) -> None:
     _tell(*wording.plan_lines(evidence))
     with suppress(InputError):
@@ -168,15 +135,6 @@ def _agree_on(evidence: Evidence, folder: storage.Folder, *, resume: bool, yes: 
             raise UnavailableError("Nothing was changed, or measured.")
     if not resume and (kept := folder.set_aside()):
         _tell(f"The earlier run's evidence is now {kept}.")
-
-
-def _conclusion(evidence: Evidence) -> list[str]:
-    return [
-        f"{wording.outcome_text(evidence).upper()}. {wording.headline(evidence)}",
-        *wording.reasons(evidence),
-        *wording.aftermath_lines(evidence),
-        *[wording.SIMULATED] * evidence.simulated,
-    ]
 
 
 def _show(evidence: Evidence, lines: list[str], as_json: bool) -> None:

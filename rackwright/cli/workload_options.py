@@ -1,7 +1,7 @@
 """The options that choose a workload, for every command that replays or simulates one."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,64 +12,71 @@ from rackwright.bench.workloads.generator import generate
 from rackwright.bench.workloads.model import Workload
 from rackwright.bench.workloads.reading import read_workload
 from rackwright.bench.workloads.tracefile import MAX_REQUESTS, MAX_SECONDS, MAX_TOKENS
-from rackwright.cli.options import check_range
+from rackwright.cli.options import check_range, number_option
+from rackwright.progress import progress
 
 GENERATED_SESSIONS = 200
 MAX_GENERATED_SESSIONS = 2_000
 GENERATED_CONTEXT_TOKENS = 32_768
-_PANEL = "Workload"
 
-TraceOption = Annotated[
-    list[Path] | None,
-    typer.Option(
-        "--trace",
-        metavar="FILE",
-        rich_help_panel=_PANEL,
-        help="Weka agent sessions, Mooncake JSONL or Azure CSV, or a folder of them; may be repeated. "
-        "Default: generated agent sessions.",
-    ),
-]
-SeedOption = Annotated[
-    int,
-    typer.Option(
-        "--seed", metavar="N", min=0, max=2**63 - 1, rich_help_panel=_PANEL, help="One seed, one workload."
-    ),
-]
-SessionsOption = Annotated[
-    int | None,
-    typer.Option(
-        "--sessions",
-        metavar="N",
-        rich_help_panel=_PANEL,
-        help=f"Take only a trace's first N sessions, or generate N. Default: all, or {GENERATED_SESSIONS}.",
-    ),
-]
-ContextOption = Annotated[
-    int | None,
-    typer.Option(
-        "--context",
-        metavar="TOKENS",
-        rich_help_panel=_PANEL,
-        help="Scale the sessions that do not fit a context of this size. "
-        f"Generated sessions get {GENERATED_CONTEXT_TOKENS} by default.",
-    ),
-]
-MaxPauseOption = Annotated[
-    float | None,
-    typer.Option(
-        "--max-pause",
-        metavar="SECONDS",
-        rich_help_panel=_PANEL,
-        help="Cut longer pauses between a session's turns. "
-        f"Default: {scaling.DEFAULT_MAX_PAUSE_SECONDS:g} with a context, else as recorded.",
-    ),
-]
-MaxOutputOption = Annotated[
-    int | None,
-    typer.Option(
-        "--max-output", metavar="TOKENS", rich_help_panel=_PANEL, help="Cut longer outputs, for a short run."
-    ),
-]
+
+def _tokens(text: str) -> int:
+    from rackwright.serving.fit.question import parse_tokens  # it is slow to import
+
+    return parse_tokens(text)
+
+
+@dataclass(frozen=True)
+class WorkloadOptions:
+    traces: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--trace",
+            metavar="FILE",
+            help="Weka agent sessions, Mooncake JSONL or Azure CSV, or a folder of them; may be repeated. "
+            "Default: generated agent sessions.",
+        ),
+    ] = None
+    seed: Annotated[int, number_option("--seed", "N", 0, 2**63 - 1, "The same seed gives the same load.")] = 0
+    sessions: Annotated[
+        int | None,
+        typer.Option(
+            "--sessions",
+            metavar="N",
+            help=f"Take a trace's first N sessions, or generate N. Default: all, or {GENERATED_SESSIONS}.",
+        ),
+    ] = None
+    context_tokens: Annotated[
+        int | None,
+        typer.Option(
+            "--context",
+            metavar="TOKENS",
+            parser=_tokens,
+            help="Scale the sessions to fit a context of this size; 32k is 32,768. Default: the model's.",
+        ),
+    ] = None
+    max_pause_seconds: Annotated[
+        float | None,
+        typer.Option(
+            "--max-pause",
+            metavar="SECONDS",
+            help="Cut longer pauses between a session's turns. "
+            f"Default: {scaling.DEFAULT_MAX_PAUSE_SECONDS:g} with a context, else as recorded.",
+        ),
+    ] = None
+    max_output_tokens: Annotated[
+        int | None,
+        typer.Option("--max-output", metavar="TOKENS", help="Cut longer outputs, for a short run."),
+    ] = None
+
+    def load(self, *stated_contexts_tokens: int | None) -> Workload:
+        """Without --context, it fits the smallest of the contexts that server and inventory state."""
+        chosen = self.context_tokens
+        if chosen is None:
+            smallest = min(filter(None, stated_contexts_tokens), default=0)
+            chosen = smallest if scaling.MIN_CONTEXT_TOKENS <= smallest <= MAX_TOKENS else None
+        with progress("Reading the trace" if self.traces else "Generating sessions"):
+            return load_workload(**vars(self) | {"context_tokens": chosen})
 
 
 def load_workload(

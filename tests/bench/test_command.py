@@ -16,7 +16,7 @@ from aiohttp import web
 
 from qual.errors import InputError
 from rackwright.cli import main, remote
-from rackwright.cli.bench_endpoint import choose_endpoint
+from rackwright.cli.bench_endpoint import ServerOptions
 from rackwright.cli.bench_site import read_site
 from tests.bench.mock_endpoint import Server, answer
 from tests.bench.reported import busy_rack, status_of
@@ -106,6 +106,11 @@ def test_with_no_trace_it_generates_sessions_that_fit_the_server(bench, server):
     assert "context of 1,024 tokens" in " ".join(run.json["workload"]["notes"])
 
 
+def test_a_context_may_be_written_as_for_fit_and_outranks_the_servers(replay, server):
+    server.models = lambda request: web.json_response({"data": [{"id": "chat", "max_model_len": 256}]})
+    assert "context of 512 tokens" in replay("--context 0.5k --json").json["workload"]["notes"][0]
+
+
 def test_a_failed_request_gives_1_and_the_figures(replay, server):
     server.script = lambda body: ANSWER if server.seen[1:] else web.Response(status=500)
     run = replay("--concurrency 1 --json")
@@ -126,10 +131,10 @@ def test_a_server_that_is_not_there_gives_3_and_nulls_and_spares_the_last_report
 
 
 def test_a_stored_run_is_judged_and_priced_again(replay, bench, tmp_path):
-    first = replay("--ttft-ms 0.001 --out run --json")
+    first = replay("--max-ttft-ms 0.001 --out run --json")
     assert (first.code, first.json["failed"]) == (1, 0)
     assert bench("report run --json").json == first.json
-    again = bench("report run --ttft-ms 600000 --price-per-gpu-hour 2 --gpus 4 --json")
+    again = bench("report run --max-ttft-ms 600000 --price-per-gpu-hour 2 --paid-gpus 4 --json")
     assert (again.code, again.json["goodput"]["share"], again.json["cost"]["per_hour"]) == (0, 1, 8)
     (tmp_path / "brief.json").write_text(first.out)
     assert "lacks the raw records" in bench("report brief.json").err
@@ -162,14 +167,16 @@ def test_ctrl_c_keeps_what_was_measured(replay, server, tmp_path):
 @pytest.mark.parametrize(
     ("more", "complaint"),
     [
-        ("--ttft-ms nan", "--ttft-ms is nan"),
+        ("--max-ttft-ms nan", "--max-ttft-ms is nan"),
         ("--price-per-gpu-hour -1", "--price-per-gpu-hour is -1"),
-        ("--seconds inf", "seconds is inf"),
+        ("--seconds inf", "--seconds is inf"),
         ("--concurrency 4,0", "--concurrency is"),
-        ("--concurrency 1,999999", "users is 999999"),
-        ("--attainment 90", "needs an objective"),
+        ("--concurrency 1,999999", "--concurrency is 999999"),
+        ("--attainment-percent 90", "needs an objective"),
         ("--price-per-kwh 0.3", "Name the site with -i"),
-        ("--price-per-gpu-hour 2", "Give --gpus"),
+        ("--price-per-gpu-hour 2", "Give --paid-gpus"),
+        ("--warm-up-seconds -1", "--warm-up-seconds is -1"),
+        ("--context many", "--context"),
         ("--out trace.jsonl/run", "cannot be written"),
         ("--trace absent.csv", "absent.csv"),
         ("compare a b", "Options go after `compare`"),
@@ -183,16 +190,16 @@ def test_bad_input_is_refused_before_any_load(more, complaint, replay, server):
 
 def test_the_inventory_gives_the_gateway_its_key_and_its_authority(inventory):
     found = read_site([str(inventory)])
-    endpoint = choose_endpoint(None, None, None, None, found)
+    endpoint = ServerOptions().endpoint(found)
     assert (endpoint.url, endpoint.model, endpoint.key) == ("https://jump.invalid:9443/v1", "chat", KEY)
     assert endpoint.ca_file == inventory / ".operator/ca.pem"
-    assert choose_endpoint("https://JUMP.invalid:9443/v1/", None, None, None, found) == endpoint
-    assert choose_endpoint("https://jump.invalid:1/v1", None, None, None, found).key is None
+    assert ServerOptions("https://JUMP.invalid:9443/v1/", None).endpoint(found) == endpoint
+    assert ServerOptions("https://jump.invalid:1/v1", None).endpoint(found).key is None
     with pytest.raises(InputError, match=r'No node serves "other".* chat'):
-        choose_endpoint(None, "other", None, None, found)
+        ServerOptions(None, "other").endpoint(found)
     (inventory / ".operator/keys/pat.key").unlink()
     with pytest.raises(InputError, match="--key-file"):
-        choose_endpoint(None, None, None, None, found)
+        ServerOptions().endpoint(found)
 
 
 def test_with_an_inventory_it_samples_the_controller(replay, server, inventory, monkeypatch, tmp_path):

@@ -17,7 +17,7 @@ from rackwright.bench.storage import ResultFolder, brief_json, read_result
 from rackwright.bench.summary import Objectives
 from rackwright.bench.sweep import result_of
 from rackwright.bench.terminal import comparison_text, result_text
-from rackwright.bench.workloads.model import Session, Turn, Workload
+from rackwright.bench.workloads.model import Session, SubAgent, Turn, Workload
 from tests.bench.reported import (
     SCALED,
     busy_rack,
@@ -154,6 +154,12 @@ def test_a_comparison_gives_the_change_and_marks_noise():
 def test_a_comparison_tells_workloads_apart_by_content(turn):
     other = WorkloadRecord.of(Workload("trace", (Session("s", (turn,)),), 64, False))
     assert "workloads differ" in compare(report(), report(workload=other), ("a", "b")).warnings[0]
+
+
+def test_workloads_differ_by_whether_a_sub_agent_is_awaited():
+    turns = (Turn(9, 1, sub_agents=(SubAgent((Turn(5, 1),), awaited),)) for awaited in (True, False))
+    one, other = (WorkloadRecord.of(Workload("trace", (Session("s", (each,)),), 64, False)) for each in turns)
+    assert one.fingerprint != other.fingerprint
 
 
 @pytest.mark.parametrize(

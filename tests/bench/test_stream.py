@@ -156,7 +156,7 @@ def test_servers_end_a_whole_stream_in_many_ways(script):
             "slow down",
         ),
         (lambda _: web.Response(status=400, text="too long"), "http_4xx", "HTTP 400: too long"),
-        (lambda _: web.Response(status=502, text="bad\x1b[2J"), "http_5xx", "bad [2J"),
+        (lambda _: web.Response(status=502, text="bad\x1b[2J"), "http_5xx", "bad?[2J"),
         ([NO_ANSWER], "connection", "disconnected"),
         ([1e6], "timeout", "600 s"),
     ],

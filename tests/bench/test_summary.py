@@ -3,8 +3,9 @@ import random
 import numpy as np
 import pytest
 
+from rackwright.bench.distribution import percentiles
 from rackwright.bench.measurements import Failure, Measurements, Request
-from rackwright.bench.summary import Objectives, Summary, percentiles, summarize
+from rackwright.bench.summary import Objectives, Summary, summarize
 
 
 def request(first=1.0, last=2.0, **fields):

@@ -15,7 +15,7 @@ PARKED_CARD_WATTS = 60
 # The users keep a queue of prompts before each engine, so the cards set the pace and the host does not.
 PROMPT_TOKENS, OUTPUT_TOKENS, USERS = 600, 2, 10
 OPTIONS = {
-    "--users": USERS,
+    "--users-per-node": USERS,
     "--warm-up-seconds": 4,
     "--step-seconds": 10,
     "--drill-seconds": 2,

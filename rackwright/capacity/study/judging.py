@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
+from rackwright.capacity.study.goals import Goals
 from rackwright.capacity.study.measuring import GPUS, TIMES, TOKENS
 from rackwright.capacity.study.report import (
     LARGER_FLEETS,
     Case,
     Fleet,
-    Goals,
     Holding,
     Judgement,
     Largest,
@@ -26,7 +26,7 @@ def judge(cases: Iterable[Case], goals: Goals) -> Iterator[Judgement]:
         oversubscribed = case.fleets["dynamic"].nodes > case.fleets["static"].nodes
         for fleet in LARGER_FLEETS:
             for measure in (GPUS, TOKENS) if oversubscribed else ():
-                yield _judged(case, fleet, "static", measure, "at least", goals.gain_percent)
+                yield _judged(case, fleet, "static", measure, "at least", goals.min_gain_percent)
             yield from latency_judgements(case, fleet, goals)
         if oversubscribed:
             uneven = case.peaks == "uneven"
@@ -36,8 +36,8 @@ def judge(cases: Iterable[Case], goals: Goals) -> Iterator[Judgement]:
 
 def latency_judgements(case: Case, fleet: Fleet, goals: Goals) -> Iterator[Judgement]:
     for measure in (f"{name}.{percentile}" for name in TIMES for percentile in ("p50", "p75")):
-        yield _judged(case, fleet, "static", measure, "at most", goals.slowdown_percent)
-    yield _judged(case, fleet, "static", TAIL, "at most", goals.tail_slowdown_percent)
+        yield _judged(case, fleet, "static", measure, "at most", goals.max_latency_rise_percent)
+    yield _judged(case, fleet, "static", TAIL, "at most", goals.max_p99_rise_percent)
 
 
 def holding(cases: Sequence[Case], fleet: Fleet, goals: Goals) -> Holding:

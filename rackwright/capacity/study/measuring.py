@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rackwright.bench.summary import percentiles
+from rackwright.bench.distribution import percentiles
 from rackwright.capacity.simulation.load import Peaks
 from rackwright.capacity.simulation.outcome import Run, Strain
 from rackwright.capacity.study.bootstrap import Bootstrap, exact_change

@@ -29,7 +29,7 @@ def _growth_charts(report: Report) -> Iterator[Chart]:
     if len(report.growth.sizes) < 2:
         return
     goals = report.goals
-    for measure, goal_percent in ((TOKENS, goals.gain_percent), (TAIL, goals.tail_slowdown_percent)):
+    for measure, goal_percent in ((TOKENS, goals.min_gain_percent), (TAIL, goals.max_p99_rise_percent)):
         yield line_chart(
             f"Change in {wording.measure_text(measure)} from the static fleet, %",
             "Nodes",

@@ -72,7 +72,8 @@ def runner(workload: Workload, processes: int) -> Iterator[Runner]:
                 yield places[future], future.result()
         except BrokenProcessPool:
             raise UnavailableError(
-                "A simulating process was killed, perhaps for lack of memory. Try fewer --jobs or --hours."
+                "A simulating process was killed, perhaps for lack of memory. "
+                "Try fewer --processes or --hours."
             ) from None
 
     try:

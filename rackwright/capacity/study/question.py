@@ -11,7 +11,8 @@ from rackwright.capacity.model.deployment import Serving
 from rackwright.capacity.model.replica import Replica
 from rackwright.capacity.simulation.load import Load
 from rackwright.capacity.study.fleets import Fleets
-from rackwright.capacity.study.report import Goals, ServedModel
+from rackwright.capacity.study.goals import Goals
+from rackwright.capacity.study.report import ServedModel
 from rackwright.capacity.study.sizes import model_node
 from rackwright.power.allocation.plan import Curve
 from rackwright.site.model import Site

@@ -4,10 +4,11 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from rackwright.bench.summary import Percentiles
+from rackwright.bench.distribution import Percentiles
 from rackwright.capacity.model.replica import Basis
 from rackwright.capacity.simulation.load import Peaks
 from rackwright.capacity.simulation.outcome import Strain
+from rackwright.capacity.study.goals import Goals
 
 Fleet = Literal["static", "uniform", "dynamic"]
 Verdict = Literal["met", "missed", "not measured"]
@@ -48,15 +49,6 @@ class Case(BaseModel):
     peaks: Peaks
     hours: float
     fleets: dict[Fleet, Served]
-
-
-class Goals(BaseModel):
-    gain_percent: float = 40  # of GPUs, and of tokens/s
-    slowdown_percent: float = 5  # of P50 and P75
-    tail_slowdown_percent: float = 10  # of P99 time to first token
-    # Of the same, from the uniform limit to dynamic control.
-    uneven_advantage_percent: float = 5
-    coinciding_handicap_percent: float = 1
 
 
 class Judgement(BaseModel):

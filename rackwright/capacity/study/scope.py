@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from qual.errors import InputError
+from qual.words import printable
 from rackwright.site.constraints import GpuId, site_constraints
 from rackwright.site.model import Circuit, Group, Node, Site
 from rackwright.site.problems import choices
@@ -65,7 +66,7 @@ def choose_scope(inventory: Site, group: str | None) -> Scope:
     if len(members) > MAX_STUDIED_NODES:
         raise InputError(
             f"There are {len(members)} nodes to study, and the most is {MAX_STUDIED_NODES}. "
-            "Split them into power groups, and name one with --group."
+            "Split them into power groups, and name one, as in `rackwright capacity simulate GROUP`."
         )
     scope = Scope(inventory, group, members, others, _with_reserved_load(inventory, others))
     if not any(each.kind in ("circuit", "group") for each in site_constraints(scope.site_of(members))):
@@ -80,12 +81,13 @@ def _chosen_group(inventory: Site, group: str | None) -> str | None:
     if group is not None:
         if group not in inventory.groups:
             known = choices("Groups", inventory.groups, "power_groups")
-            raise InputError(f"--group {group!r}: there is no such group. {known}")
+            raise InputError(printable(f"{group}: there is no such power group. {known}"))
         return group
     in_use = list(dict.fromkeys(node.group for node in inventory.nodes.values() if node.group))
     if len(in_use) > 1:
         raise InputError(
-            f"The inventory has several power groups: {listing(in_use)}. Name the one to study with --group."
+            f"The inventory has several power groups: {listing(in_use)}. "
+            f"Name the one to study, as in `rackwright capacity simulate {in_use[0]}`."
         )
     return next(iter(in_use), None)
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from qual.reports.templating import figure
+from qual.words import counted
 from rackwright.capacity.model.replica import Basis
 from rackwright.capacity.simulation.load import Peaks
 from rackwright.capacity.study.judging import TAIL
@@ -46,10 +47,6 @@ _MEASURES = {
 def measure_text(measure: str) -> str:
     field, _, percentile = measure.partition(".")
     return f"{percentile.upper()} {_MEASURES[field]}".strip()
-
-
-def nodes_text(count: int) -> str:
-    return f"{count} node{'s' * (count != 1)}"
 
 
 def limits_text(plan: Plan) -> str:
@@ -101,7 +98,7 @@ def main_size(report: Report) -> Size:
 
 def headline(report: Report) -> str:
     static, larger = report.fleets["static"], report.fleets["dynamic"]
-    nodes, limit = nodes_text(len(larger.nodes)), limits_text(static)
+    nodes, limit = counted(len(larger.nodes), "node"), limits_text(static)
     if report.exceeded:
         return f"No: a limit was exceeded: {listing(report.exceeded, 3)}."
     if len(larger.nodes) <= len(static.nodes):
@@ -187,7 +184,7 @@ def largest_text(report: Report) -> str:
         elif largest.nodes < report.growth.most_at_floors:
             remarks.append("no more were tried")
         remark = f" ({'; '.join(remarks)})" if remarks else ""
-        parts.append(f"{nodes_text(largest.nodes)} under {CONTROLS[fleet]}{remark}")
+        parts.append(f"{counted(largest.nodes, 'node')} under {CONTROLS[fleet]}{remark}")
     cut_short = "" if report.complete else " The search was interrupted."
     return (
         f"The largest fleet that held: {', '.join(parts)}. "

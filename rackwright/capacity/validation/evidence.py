@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from rackwright.bench.report import WorkloadRecord
 from rackwright.bench.summary import Summary
 from rackwright.capacity.validation.boundary import Boundary
 from rackwright.capacity.validation.ladder import Kind
@@ -131,13 +132,6 @@ class Drill(Attempt):
     figures: DrillFigures | None = None
 
 
-class WorkloadFacts(Record):
-    name: str
-    sessions: int
-    notes: tuple[str, ...]
-    digest: str
-
-
 class Aftermath(Record):
     """How the group was left."""
 
@@ -157,7 +151,7 @@ class Evidence(BaseModel):
     updated_at: datetime
     boundary: Boundary
     site_digest: str
-    workload: WorkloadFacts
+    workload: WorkloadRecord
     method: Method
     thresholds: Thresholds
     # Every attempt, in order. A resumed run repeats only the incomplete ones.

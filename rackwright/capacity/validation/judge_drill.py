@@ -15,7 +15,9 @@ def judge_drill(drill: DrillFigures, limits: Thresholds) -> tuple[Check, ...]:
 
 def _cut(cut: CutFigures | None, limits: Thresholds) -> Iterator[Check]:
     if cut is None:
-        seen = "the cards were not seen to draw much above their floors: raise --users or --cut-percent"
+        seen = (
+            "the cards were not seen to draw much above their floors: raise --users-per-node or --cut-percent"
+        )
         yield check("drill", "cut", None, seen, "watts to take away")
         return
     yield _in_time(
@@ -36,7 +38,7 @@ def _cut(cut: CutFigures | None, limits: Thresholds) -> Iterator[Check]:
 
 def _silence(silence: SilenceFigures | None, limits: Thresholds) -> Iterator[Check]:
     if silence is None:
-        seen = "no card held a lease, even with one node resting: raise --users"
+        seen = "no card held a lease, even with one node resting: raise --users-per-node"
         yield check("drill", "silence", None, seen, "a lease to see out")
         return
     name, needed = "leases end in silence", f"all, within {limits.max_expiry_seconds:g} s"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rackwright.bench.summary import Percentiles
+from rackwright.bench.distribution import Percentiles
 from rackwright.capacity.validation.evidence import Area, Check, PowerFigures, StepFigures
 from rackwright.capacity.validation.settings import Thresholds
 from rackwright.words import listing
@@ -112,7 +112,7 @@ def _latency(step: StepFigures, baseline: StepFigures | None, limits: Thresholds
     summary = step.summary
     count = sum(each.requests for each in step.nodes.values())
     enough = count >= limits.min_requests
-    seen = f"{count:,}" + ("" if enough else ": raise --step-seconds or --users")
+    seen = f"{count:,}" + ("" if enough else ": raise --step-seconds or --users-per-node")
     yield check("latency", "requests measured", enough or None, seen, f"at least {limits.min_requests:,}")
     if not enough:
         return
@@ -165,7 +165,9 @@ def _load(power: PowerFigures, limits: Thresholds) -> Check:
     node = min(known, key=known.__getitem__)
     enough = known[node] >= limits.min_draw_percent
     seen = f"the model's cards on {node} drew {known[node]:.0f}% of their full limits"
-    return check("reserve", name, enough or None, seen + ("" if enough else ": raise --users"), needed)
+    return check(
+        "reserve", name, enough or None, seen + ("" if enough else ": raise --users-per-node"), needed
+    )
 
 
 def _full_limits(power: PowerFigures) -> Check:

@@ -1,7 +1,7 @@
 """From the baseline to the approval: which step comes next, and how the group is left."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 
 from qual.errors import RackwrightError, UnavailableError
@@ -41,6 +41,7 @@ class Procedure:
     ready_seconds: float
     store: Callable[[Evidence], None]
     say: Callable[[str], None]
+    progress: Callable[[str], AbstractContextManager[object]] = nullcontext
 
     def run(self) -> None:
         """However it ends, the trial is ended and the evidence says how. Only a defect is raised."""
@@ -63,7 +64,9 @@ class Procedure:
         """The counts of nodes that carried their load, from the baseline up."""
         boundary = self.evidence.boundary
         held = []
-        for kind, nodes in rungs(boundary.baseline_count, len(boundary.members), self.evidence.method.step):
+        for kind, nodes in rungs(
+            boundary.baseline_count, len(boundary.members), self.evidence.method.step_nodes
+        ):
             if not self._holds(self.evidence.step(kind, nodes) or self._step(kind, nodes)):
                 break
             if kind != "cautious":
@@ -102,14 +105,15 @@ class Procedure:
         evidence, method = self.evidence, self.evidence.method
         step = Step(kind=kind, nodes=nodes, policy=self._policy(kind, nodes), verdict="incomplete")
         load = Load(
-            users=method.users,
+            users=method.users_per_node,
             seconds=method.step_seconds,
             warm_up_seconds=method.warm_up_seconds,
             grace_seconds=min(method.step_seconds / 10, _LONGEST_GRACE_SECONDS),
         )
         self.say(f"{wording.title(step)}: {wording.policy_text(step.policy)}.")
         try:
-            with self._under_load(step, load) as traffic:
+            length = f"Measuring, for {method.warm_up_seconds + method.step_seconds:g} s in all"
+            with self._under_load(step, load) as traffic, self.progress(length):
                 self._wait_for(traffic)
                 seen = traffic.stop()
         except VoidError as error:
@@ -132,7 +136,7 @@ class Procedure:
         self.say(f"{wording.title(drill)}: {wording.policy_text(drill.policy)}.")
         try:
             with self._under_load(
-                drill, Load(evidence.method.users, seconds=_UNTIL_STOPPED_SECONDS)
+                drill, Load(evidence.method.users_per_node, seconds=_UNTIL_STOPPED_SECONDS)
             ) as traffic:
                 figures = Drilling(
                     self.trial, traffic, drill.policy, evidence.method, evidence.thresholds, self._say_within

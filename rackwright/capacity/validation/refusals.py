@@ -88,7 +88,9 @@ def unready_nodes(status: Status, names: list[str]) -> Iterator[str]:
         elif not node["online"]:
             yield f"{name}: its agent is silent. See `systemctl status rackwright-agent` on the node."
         elif any(each["out_of_hand"] or each["draw_watts"] is None for each in node["gpus"]):
-            yield f"{name}: a card's draw cannot be read, or its limit set. See `rackwright status --gpus`."
+            yield (
+                f"{name}: a card's draw cannot be read, or its limit set. See `rackwright status --each-gpu`."
+            )
 
 
 def unready_circuits(status: Status, names: list[str]) -> Iterator[str]:

@@ -1,7 +1,6 @@
 """The folder of a validation: its evidence, which is also its progress, and its page."""
 
 import fcntl
-import hashlib
 import itertools
 import json
 import os
@@ -10,19 +9,17 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from qual.errors import InputError, describe_invalid
 from qual.words import printable
 from rackwright.bench.storage import prepare_folder, writing_to
-from rackwright.bench.workloads.model import Workload
-from rackwright.capacity.validation.evidence import Evidence, WorkloadFacts
+from rackwright.capacity.validation.evidence import Evidence
 from rackwright.capacity.validation.page import evidence_page
 from rackwright.power.files import write_atomically
-from rackwright.site.model import Site
 
 _MOST_BYTES = 256 << 20
-_BEGIN_AGAIN = "Leave out --resume to begin again; the earlier evidence is kept."
+BEGIN_AGAIN = "Leave out --resume to begin again; the earlier evidence is kept."
 
 
 class Folder:
@@ -75,52 +72,10 @@ class Folder:
             raise InputError(f"{self.json}: {error.strerror}. Give the --out of the run to resume.") from None
         except (ValueError, RecursionError) as error:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else error
-            raise InputError(printable(f"{self.json}: it is damaged ({cause}). {_BEGIN_AGAIN}")) from None
+            raise InputError(printable(f"{self.json}: it is damaged ({cause}). {BEGIN_AGAIN}")) from None
 
     def read_unfinished(self) -> Evidence:
         earlier = self.read()
         if earlier.outcome in ("approved", "refused"):
-            raise InputError(f"{self.json}: that run is finished, and was {earlier.outcome}. {_BEGIN_AGAIN}")
+            raise InputError(f"{self.json}: that run is finished, and was {earlier.outcome}. {BEGIN_AGAIN}")
         return earlier
-
-
-def require_same(earlier: Evidence, now: Evidence, place: Path) -> None:
-    """Steps are compared with each other, so all must be of one site, load and standard."""
-    changes = [
-        *_changed_options(earlier.method, now.method),
-        *_changed_options(earlier.thresholds, now.thresholds),
-    ]
-    if earlier.workload.digest != now.workload.digest:
-        changes.append("the workload is another")
-    if earlier.simulated != now.simulated:
-        changes.append(f"its GPUs were {'simulated' if earlier.simulated else 'real'}")
-    if earlier.site_digest != now.site_digest:
-        changes.append("the inventory has changed")
-    elif earlier.boundary != now.boundary:
-        changes.append("the group, the model, the budget or a circuit's tightening is another")
-    if changes:
-        raise InputError(f"{place}: it cannot be resumed, since {'; '.join(changes)}. {_BEGIN_AGAIN}")
-
-
-def _changed_options(earlier: BaseModel, now: BaseModel) -> Iterator[str]:
-    for (name, before), (_, value) in zip(earlier, now, strict=True):
-        if before != value:
-            yield f"--{name.replace('_', '-')} was {'not given' if before is None else f'{before:g}'}"
-
-
-def site_digest(site: Site) -> str:
-    """A model's environment may hold secrets, which even a hash would let be guessed."""
-    models = {
-        name: {each: model.model_dump(exclude={"environment"}) for each, model in node.models.items()}
-        for name, node in site.nodes.items()
-    }
-    return hashlib.sha256(json.dumps([site.model_dump(mode="json"), models]).encode()).hexdigest()
-
-
-def workload_facts(workload: Workload) -> WorkloadFacts:
-    digest = hashlib.sha256(repr((workload.block_tokens, workload.blocks_span_sessions)).encode())
-    for session in workload.sessions:
-        digest.update(repr(session.turns).encode())
-    return WorkloadFacts(
-        name=workload.name, sessions=len(workload.sessions), notes=workload.notes, digest=digest.hexdigest()
-    )

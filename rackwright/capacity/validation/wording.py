@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 
+from qual.words import counted
 from rackwright.capacity.validation.boundary import Boundary, Feed
 from rackwright.capacity.validation.evidence import Check, Drill, Evidence, Policy, Step
 from rackwright.capacity.validation.judge_step import throughput_percent
@@ -16,12 +17,10 @@ _KINDS = {"baseline": "Static baseline", "cautious": "Cautious policy", "added":
 _SOURCES = {"operator": "set by an operator", "lowest of the schedule": "the lowest of its schedule"}
 
 
-def nodes_text(count: int) -> str:
-    return f"{count} node{'s' * (count != 1)}"
-
-
 def title(attempt: Step | Drill) -> str:
-    return f"{_KINDS[attempt.kind] if isinstance(attempt, Step) else 'Drill'}, {nodes_text(attempt.nodes)}"
+    return (
+        f"{_KINDS[attempt.kind] if isinstance(attempt, Step) else 'Drill'}, {counted(attempt.nodes, 'node')}"
+    )
 
 
 def policy_text(policy: Policy) -> str:
@@ -88,15 +87,16 @@ def plan_lines(evidence: Evidence) -> Iterator[str]:
         yield f"  Circuit {feed.name}: {feed.limit_watts:,.0f} W, {meter}, shared with {sharers_text(feed)}."
     if evidence.simulated:
         yield SIMULATED
-    yield f"Load: {method.users} users for each node on {boundary.model}, from {evidence.workload.name}."
+    users = counted(method.users_per_node, "user")
+    yield f"Load: {users} for each node on {boundary.model}, from {evidence.workload.name}."
     yield from (f"  {note}" for note in evidence.workload.notes)
     yield "Steps:"
     before, seconds, is_open = 0, 0.0, True
-    for kind, nodes in rungs(boundary.baseline_count, len(names), method.step):
+    for kind, nodes in rungs(boundary.baseline_count, len(names), method.step_nodes):
         done = evidence.step(kind, nodes)
         what = "the same nodes under dynamic control" if kind == "cautious" else listing(names[before:nodes])
         state = f" ({VERDICTS[done.verdict]} already)" if done else "" if is_open else " (not reached)"
-        yield f"  {_KINDS[kind]}, {nodes_text(nodes)}: {'with ' * (kind == 'added')}{what}{state}"
+        yield f"  {_KINDS[kind]}, {counted(nodes, 'node')}: {'with ' * (kind == 'added')}{what}{state}"
         seconds += (method.warm_up_seconds + method.step_seconds) * (is_open and not done)
         before, is_open = nodes, is_open and not (done and done.verdict == "fail")
     yield "  Drill, on the last step that holds: a budget cut, and a silent controller"
@@ -112,7 +112,7 @@ def plan_lines(evidence: Evidence) -> Iterator[str]:
 
 def outcome_text(evidence: Evidence) -> str:
     if evidence.outcome == "refused" and evidence.approved_nodes:
-        return f"refused beyond {nodes_text(evidence.approved_nodes)}"
+        return f"refused beyond {counted(evidence.approved_nodes, 'node')}"
     return evidence.outcome
 
 
@@ -154,3 +154,12 @@ def aftermath_lines(evidence: Evidence) -> Iterator[str]:
         yield "The approval is for mode dynamic, and the group is static. Change that, and run site.yml."
     if evidence.problem:
         yield "The same command with --resume goes on from the last step that was measured."
+
+
+def conclusion(evidence: Evidence) -> list[str]:
+    return [
+        f"{outcome_text(evidence).upper()}. {headline(evidence)}",
+        *reasons(evidence),
+        *aftermath_lines(evidence),
+        *[SIMULATED] * evidence.simulated,
+    ]

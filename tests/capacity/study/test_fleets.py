@@ -138,8 +138,8 @@ TWO_GROUPS = rack(
     (Site(nodes={"n": node(feeds={}, group=None)}), {}, "no wiring and no budget"),
     (rack(10), {"add": 9}, "19 nodes do not fit, even .* floor. At most 18 do.* group rack1"),
     (rack(1, budget_watts=2000), {}, "Not even one node can serve at 450 W.* 2174 W, .* is 1940 W"),
-    (TWO_GROUPS, {}, "several power groups: a, b. Name the one to study with --group"),
-    (TWO_GROUPS, {"group": "d"}, "no such group. Groups: a, b, c"),
+    (TWO_GROUPS, {}, "several power groups: a, b. Name the one to study, as in .* simulate a`"),
+    (TWO_GROUPS, {"group": "d"}, "no such power group. Groups: a, b, c"),
     (TWO_GROUPS, {"group": "c"}, "Group c has no GPU node"),
 ])  # fmt: skip
 def test_a_question_with_no_comparison_says_why(site, asked, message):

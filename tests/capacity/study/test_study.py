@@ -1,4 +1,5 @@
 import json
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -12,12 +13,13 @@ from rackwright.capacity.simulation.load import Load
 from rackwright.capacity.simulation.run import Dynamic, Fixed, simulate
 from rackwright.capacity.study import course, running, wording
 from rackwright.capacity.study.assembly import assemble
+from rackwright.capacity.study.goals import Goals
 from rackwright.capacity.study.judging import holding, judge, largest_held
 from rackwright.capacity.study.measuring import measure_case
 from rackwright.capacity.study.page import page
 from rackwright.capacity.study.pool import Job, runner
 from rackwright.capacity.study.question import hours_for, replicas_in
-from rackwright.capacity.study.report import Change, Goals, Report
+from rackwright.capacity.study.report import Change, Report
 from rackwright.capacity.study.terminal import draw
 from rackwright.capacity.study.wiring import advise_wiring
 from rackwright.cli.capacity import command
@@ -191,7 +193,7 @@ def test_the_search_finds_the_largest_fleet_under_each_control(report, uniform, 
 
 
 def test_loose_goals_grow_the_fleet_to_its_floors():
-    goals = Goals(slowdown_percent=1000, tail_slowdown_percent=1000)
+    goals = Goals(max_latency_rise_percent=1000, max_p99_rise_percent=1000)
     report = running.run_study(replace(question(rack(3, 4600), goals=goals), hours=0.01), processes=1)
     assert [each.nodes for each in report.growth.sizes] == [3, 4, 5]
     assert "5 nodes under dynamic control" in wording.largest_text(report)
@@ -199,11 +201,11 @@ def test_loose_goals_grow_the_fleet_to_its_floors():
 
 
 def test_an_interruption_keeps_the_cases_that_were_done(monkeypatch):
-    def interrupt(self, title, share):
-        if "gain ends" in title:
+    def interrupt(text):
+        if "gain ends" in text:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(running._Progress, "__call__", interrupt)
+    monkeypatch.setattr(running, "progress", lambda _: nullcontext(interrupt))
     report = running.run_study(replace(question(rack(4, 4600)), hours=0.01), processes=1)
     assert not report.complete
     assert "The search was interrupted" in " ".join(draw(report).split())
@@ -254,7 +256,7 @@ def run(tmp_path, monkeypatch):
         str(tmp_path / "hosts.yml"),
         "--hours",
         "0.03",
-        "--jobs",
+        "--processes",
         "1",
         "--sessions",
         "5",
@@ -263,7 +265,7 @@ def run(tmp_path, monkeypatch):
 
 
 def test_a_missed_goal_is_an_answer(run, tmp_path):
-    result = run("--add", 1, "--min-gain", 150, "--json", "--out", tmp_path / "out")
+    result = run("--add", 1, "--min-gain-percent", 150, "--json", "--out", tmp_path / "out")
     answer = json.loads(result.stdout)
     assert result.exit_code == 0
     assert answer == json.loads((tmp_path / "out/capacity.json").read_text())
@@ -278,7 +280,7 @@ def test_qualifications_reach_the_model_the_new_nodes_and_the_planner(run, tmp_p
     monkeypatch.setattr(running, "run_study", lambda question, _: asked.append(question))
     (tmp_path / "hosts.yml").write_text(INVENTORY.replace("5090", "4090").replace("n1.invalid", "node01"))
     store(tmp_path, records.node(*(swept() for _ in range(4))))
-    assert run("--add", 1, "--users", 7, "--reports", tmp_path).exit_code == 130
+    assert run("--add", 1, "--users-per-replica", 7, "--reports", tmp_path).exit_code == 3
     (question,) = asked
     assert question.new_replica == question.replicas["node01"]
     assert "site" in {each.kind for each in question.new_replica.basis}
@@ -299,15 +301,18 @@ def test_a_planner_that_overspends_fails_the_command(run, monkeypatch):
     )
 
 
-@pytest.mark.parametrize("words", ["--hours nan", "--hours inf", "--add -1", "--users 0", "--min-gain nan"])
+@pytest.mark.parametrize(
+    "words", ["--hours nan", "--hours inf", "--add -1", "--users-per-replica 0", "--min-gain-percent nan"]
+)
 def test_impossible_numbers_are_refused(run, words):
     error = run(*words.split()).exception
     assert isinstance(error, InputError)
     assert str(error).startswith(f"{words.split()[0]} is ")
 
 
-def test_mistakes_are_found_before_the_run(run, tmp_path):
+def test_mistakes_are_found_before_the_run(run, tmp_path, monkeypatch):
+    monkeypatch.delattr(running, "run_study")
+    assert "rack9: there is no such power group" in str(run("rack9").exception)
     assert "Give one of them" in str(run("--add", 1, "--nodes", 2).exception)
     result = run("--out", tmp_path / "hosts.yml/out")
     assert "cannot be written" in str(result.exception)
-    assert "Simulating" not in result.stderr

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 
 from qual.errors import UnavailableError
 from rackwright.bench.measurements import Failure, Measurements, Request
+from rackwright.bench.report import WorkloadRecord
 from rackwright.capacity.validation.boundary import draw_boundary
-from rackwright.capacity.validation.evidence import Evidence, WorkloadFacts
+from rackwright.capacity.validation.evidence import Evidence
 from rackwright.capacity.validation.procedure import Procedure
 from rackwright.capacity.validation.settings import Method, Thresholds
 from rackwright.capacity.validation.trial import Trial
@@ -22,7 +23,7 @@ from tests.site.sites import one_circuit_site
 
 # Two nodes fit each of these at their full limits. With two cards busy in each node, so do:
 CARRIES_FOUR_WATTS, CARRIES_THREE_WATTS = 6700, 5700
-METHOD = Method(users=8, warm_up_seconds=4, step_seconds=3, drill_seconds=1)
+METHOD = Method(users_per_node=8, warm_up_seconds=4, step_seconds=3, drill_seconds=1)
 THRESHOLDS = Thresholds(min_requests=20)
 TERM_SECONDS = 20
 LOADING_SECONDS = 3
@@ -170,7 +171,7 @@ class Fleet:
             updated_at=datetime.now(UTC),
             boundary=self.boundary(),
             site_digest="",
-            workload=WorkloadFacts(name="sessions", sessions=1, notes=(), digest=""),
+            workload=WorkloadRecord(name="sessions", sessions=1, requests=1, fingerprint="", notes=()),
             method=method,
             thresholds=THRESHOLDS.model_copy(update=thresholds),
         )

@@ -17,7 +17,7 @@ from rackwright.power.controller import commands
 from tests.capacity.validation.fleet import site_of, three
 
 QUICK = (
-    "--out out --sessions 2 --users 8 --warm-up-seconds 4 --step-seconds 3 --drill-seconds 1 "
+    "--out out --sessions 2 --users-per-node 8 --warm-up-seconds 4 --step-seconds 3 --drill-seconds 1 "
     "--min-requests 20"
 )
 
@@ -124,7 +124,7 @@ def test_it_resumes_only_what_is_the_same(validate, fleet, tmp_path):
     )
     assert validate("--yes")[0] == 3
     for words, said in [
-        ("--users 9 --max-ttft-ms 5", "--users was 8; --max-ttft-ms was not given"),
+        ("--users-per-node 9 --max-ttft-ms 5", "--users-per-node was 8; --max-ttft-ms was not given"),
         ("--max-output 3", "the workload is another"),
     ]:
         code, _, err = validate(f"--yes --resume {words}")
@@ -158,7 +158,7 @@ def test_a_damaged_run_is_not_resumed(validate, tmp_path, content):
     ("words", "said"),
     [
         ("--step-seconds nan", "--step-seconds is nan"),
-        ("--users 0", "--users is 0"),
+        ("--users-per-node 0", "--users-per-node is 0"),
         ("--max-ttft-ms inf", "--max-ttft-ms is inf"),
         ("--cut-percent -1", "--cut-percent is -1"),
         ("--term-seconds 1e30", "--term-seconds is"),

@@ -2,9 +2,9 @@
 
 import pytest
 
+from rackwright.bench.distribution import Percentiles
 from rackwright.bench.integration import Window
 from rackwright.bench.measurements import Request
-from rackwright.bench.summary import Percentiles
 from rackwright.capacity.validation import figures
 from rackwright.capacity.validation.evidence import verdict_of
 from rackwright.capacity.validation.judge_step import judge_step, throughput_percent

@@ -29,7 +29,7 @@ gpu_nodes:
 """
 # The gateway's pace does not follow the cards, so only the machine's own load could move the times.
 OPTIONS = (
-    "--yes --json --sessions 4 --max-pause 0.2 --users 4 --warm-up-seconds 3 --step-seconds 6 "
+    "--yes --json --sessions 4 --max-pause 0.2 --users-per-node 4 --warm-up-seconds 3 --step-seconds 6 "
     "--min-requests 20 --min-throughput-percent 1 --max-latency-rise-percent 10000 --ttft-slack-ms 60000 "
     "--max-gap-seconds 30 --max-cut-seconds 30 --max-expiry-seconds 30 --term-seconds 15 --drill-seconds 3"
 )
