@@ -4,32 +4,44 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
+from rackwright.progress import progress
+from rackwright.words import listing
 
 if TYPE_CHECKING:
     from rackwright.site.model import Site
 
 
-def check(inventory: InventoryOption = None, as_json: JsonOption = False) -> None:
-    """Validate the inventory, and show headroom, safe shares and policies.
+def check(
+    inventory: InventoryOption = None,
+    as_json: JsonOption = False,
+    ask_vault_pass: login.AskVaultPassOption = False,
+    vault_password_file: login.VaultFileOption = None,
+) -> None:
+    """Validate the inventory, and show each GPU's safe share.
 
-    Contacts no node.
+    It draws each circuit's headroom, says what is not protected, and contacts no node.
 
     Example: rackwright check -i inventory/example
     """
-    # Ansible is slow to import, and other commands do not need it.
-    from rackwright.site.inventory import load_site
-    from rackwright.site.summary import draw, summarize
+    with login.vault_opened(ask_vault_pass, vault_password_file):
+        # Ansible is slow to import, and other commands do not need it.
+        from rackwright.site.inventory import load_checked_site
+        from rackwright.site.summary import draw, summarize
 
-    site = load_site(inventory or [])
+        with progress("Reading the inventory"):
+            site, warnings = load_checked_site(inventory or [])
     emergencies = {name: _emergency(site, name) for name in site.groups}
     if as_json:
-        summary = summarize(site)
+        summary = summarize(site, warnings)
         for name, emergency in emergencies.items():
             summary["groups"][name]["emergency"] = emergency
         print(json.dumps(summary, indent=2))
     else:
-        print(draw(site, {name: list(_emergency_lines(each)) for name, each in emergencies.items()}))
+        print(
+            draw(site, {name: list(_emergency_lines(each)) for name, each in emergencies.items()}, warnings)
+        )
 
 
 def _emergency(site: "Site", name: str) -> dict[str, Any] | None:
@@ -53,8 +65,6 @@ def _emergency(site: "Site", name: str) -> dict[str, Any] | None:
 
 
 def _emergency_lines(emergency: Mapping[str, Any] | None) -> Iterator[str]:
-    from rackwright.words import listing
-
     if emergency is None:
         return
     if emergency["budget_watts"] is None:

@@ -1,1 +1,1 @@
-"""The inventory as a typed model. Only `inventory` and `variables` need Ansible, which nodes lack."""
+"""The inventory as a typed model. Nodes lack Ansible, so the model and its arithmetic must not import it."""

@@ -13,6 +13,7 @@ from ansible.errors import AnsibleError
 from ansible.inventory.data import InventoryData
 from ansible.inventory.manager import InventoryManager
 from ansible.parsing.dataloader import DataLoader
+from ansible.parsing.vault import VaultSecretsContext
 from ansible.plugins.loader import init_plugin_loader, inventory_loader
 from ansible.utils.collection_loader import AnsibleCollectionConfig
 from ansible.vars.hostvars import HostVars
@@ -20,13 +21,25 @@ from ansible.vars.manager import VariableManager
 
 from qual.errors import InputError
 from rackwright.site.model import Site
+from rackwright.site.outline import refuse_misplaced_lines
 from rackwright.site.places import HostVariables, ansible_refusal, short_path
-from rackwright.site.variables import site_from_variables
+from rackwright.site.sources import locate, read_file, refuse_endless_ranges
+from rackwright.site.unread import unread_files
+from rackwright.site.variables import NODES_GROUP, site_from_variables
 
-__all__ = ["EmptyInventoryError", "Inventory", "load_site", "read_inventory", "site_from_variables"]
+__all__ = [
+    "EmptyInventoryError",
+    "Inventory",
+    "checked_site",
+    "load_checked_site",
+    "load_site",
+    "read_inventory",
+    "site_from_variables",
+]
 
 _CURE = "Correct the file; `ansible-inventory --list` shows how Ansible reads it."
 _PLUGIN_BY_SUFFIX = {".yml": "yaml", ".yaml": "yaml", ".json": "yaml", ".toml": "toml"}
+_MAX_UNREAD_SHOWN = 10
 
 
 class EmptyInventoryError(InputError):
@@ -41,13 +54,37 @@ class Inventory:
 
 def load_site(sources: Sequence[str]) -> Site:
     """With no sources, reads Ansible's configured default."""
+    return load_checked_site(sources)[0]
+
+
+def load_checked_site(sources: Sequence[str]) -> tuple[Site, list[str]]:
+    """The site, and warnings about its files."""
+    sources = locate(sources)
+    refuse_misplaced_lines(sources)
     inventory = read_inventory(sources)
-    return site_from_variables(inventory.groups, inventory.hostvars)
+    return checked_site(sources, inventory.groups, inventory.hostvars)
+
+
+def checked_site(
+    sources: Sequence[str], groups: Mapping[str, Sequence[str]], hostvars: HostVariables
+) -> tuple[Site, list[str]]:
+    """As `load_checked_site`, of an inventory that Ansible has read."""
+    unread = list(unread_files(sources, groups))
+    warnings = [each.message for each in unread]
+    try:
+        site = site_from_variables(groups, hostvars)
+    except InputError as error:  # a file that is not read is its likeliest cause
+        raise InputError("\n".join([*warnings[:_MAX_UNREAD_SHOWN], str(error)])) from None
+    # Any other may belong to a host that has left, or to another inventory in the same folder.
+    unset = {"power_circuits", "power_groups"}.difference(hostvars[groups[NODES_GROUP][0]])
+    if lost := [each.message for each in unread if unset.intersection(each.variables)]:
+        raise InputError("\n".join(lost[:_MAX_UNREAD_SHOWN]))
+    return site, warnings[:_MAX_UNREAD_SHOWN]
 
 
 def read_inventory(sources: Sequence[str], drafts: Mapping[Path, str] | None = None) -> Inventory:
     """`drafts` are texts to read in place of files, by resolved path."""
-    sources = [_located(source) for source in sources or constants.DEFAULT_HOST_LIST]
+    sources = locate(sources)
     if not AnsibleCollectionConfig.collection_finder:
         init_plugin_loader()
     try:
@@ -56,12 +93,13 @@ def read_inventory(sources: Sequence[str], drafts: Mapping[Path, str] | None = N
             manager = _WholeInventory(loader, sources)
             hostvars = HostVars(manager, VariableManager(loader, manager), loader)
             hosts = {name: hostvars[name] for name in manager.hosts}
-    except (AnsibleError, RecursionError) as error:
+    except (AnsibleError, RecursionError, OSError) as error:
         raise ansible_refusal(error, short_path(sources[0]), _CURE) from None
     if not hosts:
         raise EmptyInventoryError(
             f"{', '.join(map(short_path, sources))}: the inventory is empty. "
-            "List the GPU servers in group gpu_nodes; `rackwright init` writes a starting point."
+            "List the GPU servers in group gpu_nodes of hosts.yml: Ansible passes over a .txt or .cfg file. "
+            "`rackwright init` writes a starting point."
         )
     return Inventory(manager.get_groups_dict(), hosts)
 
@@ -73,6 +111,8 @@ class _WholeInventory(InventoryManager):  # type: ignore[misc]
         path = Path(source)
         if path.is_dir():
             return bool(super().parse_source(source, cache=cache))
+        if path.is_file():
+            refuse_endless_ranges(path)
         with suppress(AnsibleError):  # raised or not, depending on ansible.cfg
             if super().parse_source(source, cache=cache):
                 return True
@@ -85,24 +125,18 @@ class _WholeInventory(InventoryManager):  # type: ignore[misc]
         raise InputError(f"{short_path(source)}: Ansible cannot parse it as an inventory. {_CURE}")
 
 
-def _located(source: str) -> str:
-    """Ansible remembers folders by the name it was given, which must not depend on the working folder."""
-    path = Path(source).expanduser().absolute()
-    if path.exists():
-        return str(path)
-    if "," in source:  # a list of hosts
-        return source
-    raise InputError(f"{short_path(source)}: there is no such inventory. Name yours with -i.")
-
-
 class _DraftLoader(DataLoader):  # type: ignore[misc]
     def __init__(self, drafts: Mapping[Path, str]) -> None:
         super().__init__()
         self._drafts = drafts
 
     def get_text_file_contents(self, file_name: str, encoding: str | None = None) -> Any:
-        draft = self._drafts.get(Path(file_name).resolve())
-        return super().get_text_file_contents(file_name, encoding) if draft is None else draft
+        path = Path(file_name).resolve()
+        if path in self._drafts:
+            return self._drafts[path]
+        if path.is_file():
+            read_file(Path(file_name))
+        return super().get_text_file_contents(file_name, encoding)
 
 
 def _loader(drafts: Mapping[Path, str]) -> Any:
@@ -111,8 +145,12 @@ def _loader(drafts: Mapping[Path, str]) -> Any:
         # Imported only here: importing it checks the terminal and the locale, and may exit.
         from ansible.cli import CLI
 
+        # Single `!vault` values are opened by the context, which a process can set only once.
         CLI.setup_vault_secrets(
-            loader, list(constants.DEFAULT_VAULT_IDENTITY_LIST), auto_prompt=False, initialize_context=False
+            loader,
+            list(constants.DEFAULT_VAULT_IDENTITY_LIST),
+            auto_prompt=False,
+            initialize_context=not VaultSecretsContext.current(optional=True),
         )
     return loader
 

@@ -1,7 +1,7 @@
 """Where in the user's files a value or a problem is. The only user of Ansible's origin tags."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +9,27 @@ from ansible._internal._datatag._tags import Origin
 from ansible.errors import AnsibleError
 
 from qual.errors import InputError
+from qual.words import printable
 from rackwright.site.problems import Problem
 from rackwright.words import listing
 
 HostVariables = Mapping[str, Mapping[str, Any]]
 
 _MAX_PROBLEMS_SHOWN = 20
+_YAML_CURE = (
+    "On this line and the one above, indent with spaces, line up the entries of one level, "
+    "and write each as `name: value` or `name:`."
+)
+_VAULT_CURE = "Name the file with its password in ANSIBLE_VAULT_PASSWORD_FILE."
+# By words of Ansible's message, the first that match.
+_CURES = {
+    "duplicate mapping key": "Merge the two, or rename one.",
+    "YAML parsing failed": _YAML_CURE,
+    "vault password": _VAULT_CURE,
+    "vault secrets": _VAULT_CURE,
+    "failed to combine variables": "Write each variable as `name: value` on a line of its own, with no dash.",
+    "Expected key=value": "Put quotes around a value with spaces, as in power_feeds=\"{'A': 'L1'}\".",
+}
 
 
 def short_path(path: str) -> str:
@@ -57,21 +72,26 @@ def refusal(problems: Iterable[Problem], hostvars: HostVariables, site_host: str
         place = place_of(hostvars[same[0].node or site_host], same[0].path)
         nodes = listing(dict.fromkeys(each.node for each in same if each.node), most=3)
         lines.append(": ".join(filter(None, [place, nodes, message])))
-    if len(lines) > _MAX_PROBLEMS_SHOWN:
-        lines[_MAX_PROBLEMS_SHOWN:] = [f"and {len(lines) - _MAX_PROBLEMS_SHOWN} more problems."]
-    return InputError("\n".join(_defused(line) for line in lines))
+    return refusal_of_lines(lines)
+
+
+def refusal_of_lines(lines: Sequence[str]) -> InputError:
+    more = len(lines) - _MAX_PROBLEMS_SHOWN
+    shown = [*lines[:_MAX_PROBLEMS_SHOWN], *([f"and {more} more problems."] if more > 0 else [])]
+    return InputError("\n".join(map(printable, shown)))
 
 
 def ansible_refusal(error: BaseException, fallback_place: str, cure: str) -> InputError:
+    """`cure` is for the causes that have none of their own."""
     place, cause = fallback_place, ""
     link: BaseException | None = error
     while link is not None:
+        if isinstance(link, InputError):
+            return link
         place = origin_of(getattr(link, "obj", None)) or place
         cause = cause or " ".join(str(link).split())
         link = link.__cause__ or link.__context__
-    return InputError(_defused(f"{place}: {cause.rstrip('.')}. {cure}"))
-
-
-def _defused(line: str) -> str:
-    """Spell out control characters, so that a quoted value cannot drive the terminal."""
-    return "".join(each if each.isprintable() else repr(each)[1:-1] for each in line)
+    if "undecryptable" in cause:
+        cause = "the value is in a vault, and no vault password opens it"
+    cure = next((own for words, own in _CURES.items() if words in cause), cure)
+    return refusal_of_lines([f"{place}: {cause.rstrip('.')}. {cure}"])

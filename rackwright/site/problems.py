@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from rackwright.site.constraints import Constraint, site_constraints
 from rackwright.site.model import NODE_NAME_PATTERN, Node, Site
-from rackwright.site.served_problems import serving_complaints
+from rackwright.site.served_problems import numbering, serving_complaints
 from rackwright.site.shares import profile_ranges
 from rackwright.words import listing
 
@@ -110,7 +110,7 @@ def _card_problems(name: str, node: Node) -> Iterator[Problem]:
         )
     for number, times in Counter(number for team in node.teams for number in team).items():
         if not 0 <= number < count:
-            cause = f"lists GPU {number}. Number the GPUs from 0 to {count - 1}, in PCI bus order."
+            cause = f"lists GPU {number}. {numbering(node)}"
             yield Problem(("power_gpu_teams",), f"power_gpu_teams {cause}", name)
         elif times > 1:
             cause = f"lists GPU {number} more than once. A GPU can be in one team only."
@@ -119,7 +119,8 @@ def _card_problems(name: str, node: Node) -> Iterator[Problem]:
 
 def _node_problems(site: Site, name: str, node: Node) -> Iterator[Problem]:
     if not re.fullmatch(NODE_NAME_PATTERN, name):
-        yield Problem((), "a node's name may hold only letters, digits and _ . : - Rename it.", name)
+        cure = "Put the user in ansible_user, and only the host in its name." if "@" in name else "Rename it."
+        yield Problem((), f"a node's name may hold only letters, digits and _ . : - {cure}", name)
     if node.group is not None and node.group not in site.groups:
         known = choices("Groups", site.groups, "power_groups")
         yield Problem(("power_group",), f'power group "{node.group}" does not exist. {known}', name)
@@ -144,10 +145,12 @@ def _node_problems(site: Site, name: str, node: Node) -> Iterator[Problem]:
             )
     unfed = [supply for supply in supplies if supply not in node.feeds]
     if site.circuits and unfed and node.feeds.keys() <= supplies.keys():
+        feeds = ", ".join(f"{supply}: {node.feeds.get(supply, 'CIRCUIT')}" for supply in supplies)
+        or_none = "" if node.feeds else " To start with no wiring, remove power_circuits."
         yield Problem(
             ("power_feeds",),
             f"supply {' and '.join(unfed)} has no feed, so no circuit would count its load. "
-            f"Name its circuit in power_feeds. Circuits: {listing(site.circuits)}.",
+            f"Set `power_feeds: {{{feeds}}}`. Circuits: {listing(site.circuits)}.{or_none}",
             name,
         )
 
@@ -164,7 +167,8 @@ def _floor_problems(site: Site) -> Iterator[Problem]:
         path,
         f"the floors do not fit {worst}: with every GPU at its floor it carries "
         f"{worst.load_watts(floors):.0f} W, and its limit is {worst.limit_watts:.0f} W. "
-        f"{cure}, or lower power_floor_watts." + (f" Nor do they fit {others}." if others else ""),
+        f"{cure}, or lower power_floor_watts in the profile."
+        + (f" Nor do they fit {others}." if others else ""),
         node,
     )
 

@@ -3,20 +3,22 @@
 It is a file of its own because an inventory can have any form, and a .txt because Ansible parses those not.
 """
 
-import codecs
 import fcntl
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from datetime import date
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from qual.errors import InputError
-from rackwright.power.files import read_if_present, write_atomically
+from qual.user_files import decode, read_limited
+from rackwright.power.files import write_atomically
 from rackwright.site.model import NODE_NAME_PATTERN
 from rackwright.site.places import short_path
+from rackwright.site.sources import MAX_FILE_BYTES
 
 FILE_NAME = "retired.txt"
 _HEADING = [
@@ -57,20 +59,21 @@ def _name_in(line: str) -> str:
 
 def _lines(path: Path) -> list[str]:
     """One that cannot be read must not pass for an empty one, which would bring its nodes back."""
-    try:
-        content = read_if_present(path)
-    except NotADirectoryError:
-        return []
-    except OSError as error:
-        raise InputError(
-            f"{short_path(str(path))}: cannot read it ({error.strerror}). Check its owner."
-        ) from None
-    is_wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    lines = content.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").splitlines()
+    with suppress(OSError):  # reading will say why
+        if not path.exists():
+            return []
+    place = Path(short_path(str(path)))
+    content = read_limited(
+        place,
+        MAX_FILE_BYTES,
+        if_unreadable="While Rackwright cannot read it, it cannot tell who is retired. Check its owner.",
+        if_larger="Remove the names that the inventory no longer has.",
+    )
+    lines = decode(content, place, errors="replace").splitlines()
     for number, line in enumerate(lines, 1):
         if (name := _name_in(line)) and not re.fullmatch(NODE_NAME_PATTERN, name):
             raise InputError(
-                f"{short_path(str(path))}:{number}: {name[:80]!r} is not a node's name. "
+                f"{place}:{number}: {name[:80]!r} is not a node's name. "
                 "Give one name a line, and begin a remark with #."
             )
     return lines

@@ -18,14 +18,14 @@ def serving_complaints(node: Node) -> Iterator[Complaint]:
             yield ("serving_models", name, key), f"model {name} {cause}"
 
 
-def _numbering(node: Node) -> str:
+def numbering(node: Node) -> str:
     return f"Number the GPUs from 0 to {node.profile.gpu_count - 1}, in PCI bus order."
 
 
 def _disabled_complaints(node: Node) -> Iterator[Complaint]:
     place, cards = ("node_disabled_gpus",), set(range(node.profile.gpu_count))
     if strangers := set(node.disabled_gpus) - cards:
-        yield place, f"node_disabled_gpus lists GPU {min(strangers)}. {_numbering(node)}"
+        yield place, f"node_disabled_gpus lists GPU {min(strangers)}. {numbering(node)}"
     elif cards <= set(node.disabled_gpus):
         yield place, "node_disabled_gpus lists every GPU. Use `rackwright power maintenance` instead."
 
@@ -37,7 +37,7 @@ def _claim_complaints(node: Node) -> Iterator[Complaint]:
         place = ("serving_models", name, "gpus")
         for gpu in (gpu for gpus in model.gpus_by_replica(node.profile.gpu_count) for gpu in gpus):
             if not 0 <= gpu < node.profile.gpu_count:
-                yield place, f"model {name} is on GPU {gpu}, which the node lacks. {_numbering(node)}"
+                yield place, f"model {name} is on GPU {gpu}, which the node lacks. {numbering(node)}"
                 break
             if owner := owners.get(gpu):
                 claimants = f"twice by model {name}" if owner == name else f"by both {owner} and {name}"

@@ -11,6 +11,7 @@ import yaml
 _LIKENESS_BY_PREFIX = {"power": 0.8, "node": 0.88}
 _ROLES = ("power_agent", "power_controller", "node_runtime")
 _LONG_REST = 12
+LOGIN_VARIABLES = ("ansible_host", "ansible_port", "ansible_user")
 
 
 def role_variables(collection: Path) -> set[str]:
@@ -24,8 +25,10 @@ def role_variables(collection: Path) -> set[str]:
 
 def intended_variable(name: str, known: Collection[str]) -> str | None:
     """The known variable that `name` is a slip for, if any."""
-    if name in known or name.startswith(("_", "ansible_")):
+    if name in known or name.startswith("_"):
         return None
+    if name.startswith("ansible_"):  # there are too many of these for more than the plainest slips
+        return next((each for each in LOGIN_VARIABLES if _within_slips(name, each, 1)), None)
     plain = name.lower().replace("-", "_")
     for candidate in get_close_matches(plain, known, cutoff=0.75):
         # Words that both begin with say nothing: every variable of a role has them.

@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from qual.words import counted
+from rackwright.site.advice import missing_control, unprotected
 from rackwright.site.constraints import Constraint, gpus_of, site_constraints
 from rackwright.site.model import Group, Site
 from rackwright.site.shares import Shares, fair_shares, profile_ranges
@@ -18,7 +20,7 @@ _MODES = {
 }
 
 
-def summarize(site: Site) -> dict[str, Any]:
+def summarize(site: Site, warnings: Sequence[str] = ()) -> dict[str, Any]:
     constraints = site_constraints(site)
     shares = fair_shares(constraints, profile_ranges(site))
     loads = {(each.kind, each.name): _load(each, shares) for each in constraints}
@@ -58,13 +60,14 @@ def summarize(site: Site) -> dict[str, Any]:
             name: loads.get(("group", name), {"limit_watts": None}) | _policies(group)
             for name, group in site.groups.items()
         },
-        "warnings": list(_warnings(site)),
+        "unprotected": [gap._asdict() for gap in unprotected(site, shares)],
+        "warnings": [*warnings, *_warnings(site)],
     }
 
 
-def draw(site: Site, notes: Mapping[str, Sequence[str]] | None = None) -> str:
+def draw(site: Site, notes: Mapping[str, Sequence[str]] | None = None, warnings: Sequence[str] = ()) -> str:
     """`notes` are more lines about each group."""
-    summary = summarize(site)
+    summary = summarize(site, warnings)
     loads = list(_circuit_rows(summary["circuits"])) + [
         _load_row(f"group {name}", load) for name, load in summary["groups"].items() if load["limit_watts"]
     ]
@@ -80,6 +83,7 @@ def draw(site: Site, notes: Mapping[str, Sequence[str]] | None = None) -> str:
         [f"Retired, and so left out: {listing(site.retired)}."] if site.retired else [],
         list(_model_lines(site)),
         *(_group_lines(name, group, (notes or {}).get(name, ())) for name, group in site.groups.items()),
+        list(_unprotected_lines(summary["unprotected"])),
         [f"Warning: {warning}" for warning in summary["warnings"]],
     ]
     return "\n\n".join("\n".join(lines) for lines in sections if lines)
@@ -137,6 +141,16 @@ def _group_lines(name: str, group: Group, notes: Sequence[str]) -> list[str]:
     return lines + [f"  {note}" for note in notes]
 
 
+def _unprotected_lines(gaps: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    if gaps:
+        yield "Not protected:"
+        yield from (f"  {gap['text']}" for gap in gaps)
+    if lines := [line for gap in gaps for line in gap["lines"]]:
+        yield ""
+        yield "To protect them, add this to group_vars/all.yml beside the hosts file, with your own figures:"
+        yield from lines
+
+
 def _group_warnings(name: str, group: Group) -> Iterator[str]:
     if group.schedule and group.schedule.covers_the_day:
         yield f"the schedule of group {name} covers the whole day, so its own budget_watts never applies."
@@ -155,7 +169,7 @@ def _warnings(site: Site) -> Iterator[str]:
     ):
         yield f"no group's budget counts {listing(outside)}. Set power_group if one should."
     if site.control is None:
-        yield "group control has no host. site.yml needs one, to run the power controller."
+        yield missing_control(site)
 
 
 def _circuit_rows(circuits: Mapping[str, Any]) -> Iterator[tuple[str, ...]]:
@@ -180,5 +194,5 @@ def _load_row(label: str, load: Mapping[str, float]) -> tuple[str, ...]:
         f"[{'#' * round(used * _BAR_CELLS):.<{_BAR_CELLS}}]",
         f"{load['load_watts']:.0f} of {load['limit_watts']:.0f} W",
         f"{load['headroom_watts']:.0f} W headroom",
-        f"{load['gpu_count']} GPUs",
+        counted(int(load["gpu_count"]), "GPU"),
     )

@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from qual.errors import InputError
 from qual.profile import NodeProfile, Number, Settings, WholeNumber, builtin_profiles
+from qual.words import printable
 from rackwright.collection import collection_root
 from rackwright.site.addresses import address_problems
 from rackwright.site.explain import explain
@@ -17,7 +18,7 @@ from rackwright.site.places import HostVariables, ansible_refusal, place_of, ref
 from rackwright.site.problems import Problem, find_problems
 from rackwright.site.retired import retired_among
 from rackwright.site.served import Model, ModelName, default_models, replicas_of, teams_of
-from rackwright.site.spelling import intended_variable, role_variables
+from rackwright.site.spelling import LOGIN_VARIABLES, intended_variable, role_variables
 from rackwright.words import listing
 
 NODES_GROUP = "gpu_nodes"
@@ -57,6 +58,17 @@ class ControllerVariables(Settings):
     power_controller_operator_url: Name | None = None
 
 
+@cache
+def known_variables() -> frozenset[str]:
+    """Rackwright's own, and those with which Ansible logs in."""
+    return frozenset(role_variables(collection_root())).union(
+        LOGIN_VARIABLES,
+        SiteVariables.model_fields,
+        NodeVariables.model_fields,
+        ControllerVariables.model_fields,
+    )
+
+
 def site_from_variables(
     groups: Mapping[str, Sequence[str]], hostvars: HostVariables, returning: Collection[str] = ()
 ) -> Site:
@@ -70,7 +82,7 @@ def site_from_variables(
             raise refusal(found, hosts, names[0])
 
     refuse_any(_misspellings(hosts))
-    refuse_any(_mistaken_twins(hosts))
+    refuse_any([*_mistaken_twins(hosts), *_wrapped(hosts)])
     shared = site_variables(hosts, names[0])
     refuse_any(_disagreements(hosts, names))
     controller = controller_variables(hosts, control or names[0])
@@ -122,14 +134,16 @@ def _hosts(groups: Mapping[str, Sequence[str]], hostvars: HostVariables) -> tupl
     if not names:
         others = listing(name for name, members in groups.items() if members and name != "all")
         raise InputError(
-            f"{place}: group {NODES_GROUP} has no hosts. List the GPU servers under it."
-            + (f" Groups with hosts: {others}." if others else "")
+            printable(
+                f"{place}: group {NODES_GROUP} has no hosts. List the GPU servers under it, or give their "
+                "group that name." + (f" Groups with hosts: {others}." if others else "")
+            )
         )
     if len(names) > MAX_NODES:
         raise InputError(f"{place}: {len(names)} GPU nodes are more than {MAX_NODES}. Split the site.")
     if len(controls) > 1:
         raise InputError(
-            f"{place}: group {CONTROL_GROUP} has {len(controls)} hosts ({listing(controls)}). "
+            f"{place}: group {CONTROL_GROUP} has {len(controls)} hosts ({printable(listing(controls))}). "
             "Keep the one that is to run the power controller."
         )
     return names, controls[0] if controls else None
@@ -156,14 +170,15 @@ def _plain(value: Any) -> Any:
 
 
 def _misspellings(hosts: HostVariables) -> Iterator[Problem]:
-    known = role_variables(collection_root()).union(
-        SiteVariables.model_fields, NodeVariables.model_fields, ControllerVariables.model_fields
-    )
+    known = known_variables()
 
     @cache
     def complaint(name: str) -> str | None:
         if name in NodeProfile.model_fields and name.startswith("power_") and name not in known:
-            return f"{name} has no effect as a variable. Set it in a profile, under node_profiles."
+            return (
+                f"{name} has no effect as a variable. Set it in a profile, under node_profiles, "
+                "or bound the whole node with power_budget_watts."
+            )
         intended = intended_variable(name, known)
         return intended and f'unknown variable "{name}". Did you mean "{intended}"?'
 
@@ -182,6 +197,18 @@ def _mistaken_twins(hosts: HostVariables) -> Iterator[Problem]:
             value = _unresolved(variables, table)
             if isinstance(value, str) and "{" not in value:
                 yield Problem((table,), f'{table} takes a table, not a name. Did you mean "{entry}"?', host)
+
+
+def _wrapped(hosts: HostVariables) -> Iterator[Problem]:
+    """A file of variables that is laid out like a hosts file."""
+    for host, variables in hosts.items():
+        for outer in ("all", NODES_GROUP, "vars"):
+            table = _unresolved(variables, outer)
+            table = table.get("vars", table) if isinstance(table, Mapping) else None
+            inner = table if isinstance(table, Mapping) else ()
+            if lost := [name for name in inner if name in known_variables() and name not in variables]:
+                cure = "In group_vars and host_vars, a variable's name begins its line."
+                yield Problem((outer,), f"{lost[0]} is under `{outer}:`, so it has no effect. {cure}", host)
 
 
 def _disagreements(hosts: HostVariables, nodes: Sequence[str]) -> Iterator[Problem]:
@@ -217,7 +244,10 @@ def _node(hosts: HostVariables, name: str, profiles: Mapping[str, NodeProfile]) 
         return list(explain(error, name))
     if own.node_profile is None or own.node_profile not in profiles:
         cause = f'profile "{own.node_profile}" does not exist' if own.node_profile else "it has no profile"
-        cure = f"Set node_profile to one of {listing(profiles)}, or add your own to node_profiles."
+        cure = (
+            f"Set node_profile to one of {listing(profiles)}. For any other machine, or if you do not know, "
+            "`rackwright discover NODE` reads it and prints the lines to add."
+        )
         return [Problem(("node_profile",), f"{cause}. {cure}", name)]
     profile, teams = profiles[own.node_profile], own.power_gpu_teams
     disabled_gpus = tuple(sorted(set(own.node_disabled_gpus)))

@@ -144,7 +144,7 @@ MISTAKES = {
     "undefined template": (*node07_with("power_group: '{{ nowhere }}'"), ["node07", "nowhere"]),
     "site differs": (*node07_with("power_groups: {rack1: {}}"), ["node07", "differs", "group_vars/all.yml"]),
     "node budget": (*node07_with("power_budget_watts: 500"), ["node07", "floors do not fit"]),
-    "escape": (*node07_with(r'"power_group\e": x'), [r"power_group\x1b"]),
+    "escape": (*node07_with(r'"power_group\e": x'), ['"power_group?"']),
     "node name": (HOSTS, "node07.example.invalid", "../node07", ["../node07", "Rename"]),
     "node twice": (HOSTS, "node07.", "node06.", ["duplicate", "node06"]),
     "group": (HOSTS, "power_group: rack1", "power_group: rack2", ["and 7 more", '"rack2"', "Groups: rack1"]),
@@ -178,6 +178,14 @@ MISTAKES = {
     "GPU fed twice": (SHARED, "[2, 3]", "[1, 2, 3]", ["GPU 1 is on more than one supply (A and B)"]),
     "GPU numbered from 1": (SHARED, "[2, 3]", "[3, 4]", ["GPU 4", "from 0 to 3"]),
     "host unfed": (SHARED, ", host: true", "", ["no supply feeds the host"]),
+    "kilowatts": (SHARED, "17000", "17 kW", ["'17 kW'", "no unit or comma: 17000."]),
+    "bare thousands": (SHARED, "17000", "17,500", ["rack1", "with no comma"]),
+    "no space": (SHARED, "amps: 32}", "amps:32}", ["space after the colon"]),
+    "truth for a name": (HOSTS, "power_group: rack1", "power_group: no", ["is False", "in quotes"]),
+    "login": (*node07_with("ansible_usr: ops"), ['Did you mean "ansible_user"']),
+    "user in the name": (HOSTS, "node07.", "ops@node07.", ["ansible_user"]),
+    "feeds as a text": (*node07("power_feeds: '{A: L1}'"), ["INI", "{'A': 'L1'}"]),
+    "tab": (HOSTS, "    node07", "\tnode07", ["hosts.yml:20", "with spaces"]),
     "floors": (SHARED, "17000", "8000", ["floors do not fit group rack1", "8696 W", "7760 W"]),
 }
 
