@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rackwright.power.controller.controls import Controls
+from rackwright.power.wall import wall_watts
 from rackwright.site.constraints import TOLERANCE_WATTS
 from rackwright.site.model import Node, Site
 
@@ -32,24 +33,24 @@ def plan_shedding(site: Site, controls: Controls) -> Shed:
     for group, emergency in controls.emergencies.items():
         names = least_important_first(site, group)
         limit_watts = site.groups[group].limit_watts or math.inf
-        wall_watts = {name: _wall_watts(site.nodes[name], stragglers_watts.get(name)) for name in names}
-        wall_watts |= {
+        draws_watts = {name: _wall_watts(site.nodes[name], stragglers_watts.get(name)) for name in names}
+        draws_watts |= {
             name: _idle_wall_watts(site.nodes[name])
             for name in names
             if name in parked and name not in unstoppable
         }
-        excess_watts = sum(wall_watts.values()) - limit_watts
+        excess_watts = sum(draws_watts.values()) - limit_watts
         for name in names:
             if excess_watts > TOLERANCE_WATTS or emergency.stops_everything:
                 stopped.add(name)
                 if name not in unstoppable:
                     idle_watts = _idle_wall_watts(site.nodes[name])
-                    excess_watts -= wall_watts[name] - idle_watts
-                    wall_watts[name] = idle_watts
+                    excess_watts -= draws_watts[name] - idle_watts
+                    draws_watts[name] = idle_watts
         for name in sorted(names, key=lambda name: name not in unstoppable):
             if excess_watts > TOLERANCE_WATTS:
                 power_off.append(name)
-                excess_watts -= wall_watts[name]
+                excess_watts -= draws_watts[name]
     return Shed(frozenset(stopped), parked, frozenset(stopped.union(parked) - unstoppable), tuple(power_off))
 
 
@@ -75,5 +76,4 @@ def _idle_wall_watts(node: Node) -> float:
 def _wall_watts(node: Node, cards_watts: float | None = None) -> float:
     """By default, with its cards at their floors."""
     profile = node.profile
-    cards_watts = cards_watts or profile.gpu_count * profile.power_floor_watts
-    return (profile.host_watts + cards_watts) / profile.supply_efficiency
+    return wall_watts(profile, cards_watts or profile.gpu_count * profile.power_floor_watts)

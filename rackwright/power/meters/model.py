@@ -7,6 +7,7 @@ from typing import TypeVar
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.fleet import Layout
 from rackwright.power.messages import Report
+from rackwright.power.wall import supply_wall_watts
 
 SupplyId = tuple[str, str]  # node, and the supply's label
 _Key = TypeVar("_Key")
@@ -77,13 +78,12 @@ def draw_at_the_wall(
     for name, node in layout.whole_site.nodes.items():
         profile, readings, limits_watts = node.profile, readings_watts.get(name, {}), otherwise_watts(name)
         for label, supply in profile.supplies.items():
-            host_watts = profile.host_watts * supply.host
             cards_watts = sum(readings.get(number) or 0 for number in supply.gpus)
             unread_watts = sum(limits_watts[number] for number in supply.gpus if readings.get(number) is None)
             load = supplies[name, label] = Load(
-                (cards_watts + host_watts + unread_watts) / profile.supply_efficiency,
-                (cards_watts + host_watts * (name in readings_watts)) / profile.supply_efficiency,
-                cards_watts / profile.supply_efficiency,
+                supply_wall_watts(profile, cards_watts + unread_watts, hosts=supply.host),
+                supply_wall_watts(profile, cards_watts, hosts=supply.host and name in readings_watts),
+                supply_wall_watts(profile, cards_watts, hosts=0),
             )
             _charge(nodes, name, load)
             if label in node.feeds:

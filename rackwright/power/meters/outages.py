@@ -8,8 +8,8 @@ from qual.errors import RackwrightError
 from rackwright.power.controller import commands
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.events import Event
+from rackwright.power.controller.shedding import floors_watts
 from rackwright.power.messages import Emergency
-from rackwright.power.meters.model import floors_draw
 from rackwright.power.meters.nut import Missing
 from rackwright.power.meters.readings import CHARGE, NOT_ASKED, RUNTIME, STATUS, Readings
 from rackwright.power.meters.ups import UpsState, at_least, follow, remarks
@@ -108,8 +108,8 @@ class Outages:
                 cause="battery",
                 stops_everything=source == "low_battery",
             )
-            floors_watts = floors_draw(layout).groups[name].model_watts
-            wanted = at_least(held, needed, floors_watts / settings.less_reserve_watts(1))
+            least_watts = floors_watts(layout.whole_site, name)
+            wanted = at_least(held, needed, least_watts / settings.less_reserve_watts(1))
             if held and held.cause == "operator":
                 overlaid = overlaid[0] if overlaid else held, wanted
         elif held and group.state.mains_is_stable(group.ups, now_seconds):

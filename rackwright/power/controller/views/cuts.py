@@ -6,6 +6,7 @@ import numpy as np
 
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.controller.controller import Controller
+from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import Constraint
 
 
@@ -53,11 +54,11 @@ class Cuts:
         target_watts = np.fromiter(map(self._fleet.target_watts.__getitem__, self._grid.gpus), float)
         over_watts = np.maximum(self._most_watts - target_watts, 0) * self._grid.gpus_of(nodes)
         behind = sorted(self._grid.nodes_with(over_watts > 0))
-        wall_watts = sum(
-            over_watts[self._grid.slices[each]].sum() / nodes[each].profile.supply_efficiency
+        excess_watts = sum(
+            supply_wall_watts(nodes[each].profile, float(over_watts[self._grid.slices[each]].sum()), hosts=0)
             for each in behind
         )
-        return Cut(float(wall_watts), behind) if behind else None
+        return Cut(excess_watts, behind) if behind else None
 
 
 def as_json(cut: Cut | None) -> dict[str, Any] | None:

@@ -11,6 +11,8 @@ from rackwright.power.controller.shedding import least_important_first
 from rackwright.power.controller.views.cuts import Cuts, as_json
 from rackwright.power.controller.views.trials import kept_parked, trial_status
 from rackwright.power.meters.model import Load, modelled_draw
+from rackwright.power.meters.readings import derated_watts, rated_watts
+from rackwright.power.wall import wall_watts
 from rackwright.site.model import Site
 
 
@@ -31,10 +33,10 @@ class Loads:
             circuit, at = site.circuits[name], self._index["circuit", name]
             meter = self._meters.get("circuits", {}).get(name, {})
             other_watts, own_tightened_watts = circuit.other_load_watts, tightened_watts.get(name, 0)
-            limit_watts = circuit.limit_watts + other_watts
+            limit_watts = derated_watts(circuit)
             circuits[name] = {
                 "parent": circuit.parent,
-                "rating_watts": _rounded(limit_watts / circuit.derate),
+                "rating_watts": _rounded(rated_watts(circuit)),
                 **_figures(
                     limit_watts,
                     cuts.load_watts[at] + other_watts + own_tightened_watts,
@@ -92,12 +94,8 @@ class Loads:
 
     def _counted_watts(self, names: list[str]) -> float:
         """A group with no budget is no constraint, so the grid has no sum for it."""
-        profiles = {name: self._layout.whole_site.nodes[name].profile for name in names}
-        return sum(
-            (each.host_watts + float(self._cuts.gpu_watts[self._grid.slices[name]].sum()))
-            / each.supply_efficiency
-            for name, each in profiles.items()
-        )
+        nodes, gpu_watts, slices = self._layout.whole_site.nodes, self._cuts.gpu_watts, self._grid.slices
+        return sum(wall_watts(nodes[name].profile, float(gpu_watts[slices[name]].sum())) for name in names)
 
 
 def _figures(limit_watts: float | None, counted_watts: float, draw: Load) -> dict[str, float | None]:
