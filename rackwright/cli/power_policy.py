@@ -1,7 +1,6 @@
 """The `rackwright power` commands that change policy. They import late, so that the others start fast."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
@@ -9,13 +8,11 @@ import typer
 
 from qual.errors import InputError, RackwrightError
 from rackwright.cli.options import InventoryOption, JsonOption
+from rackwright.power.watts import parse_watts
 
-_WATTS = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?)\s*(kw|w)?", re.IGNORECASE)
 _ANSWER_SECONDS = 10
 
-_Group = Annotated[
-    str | None, typer.Argument(metavar="GROUP", help="It may be left out if there is only one.")
-]
+_Group = Annotated[str | None, typer.Argument(metavar="GROUP", help="A power group. Default: the only one.")]
 _Wait = Annotated[
     int, typer.Option("--wait", metavar="SECONDS", min=0, max=60, help="How long the nodes have to confirm.")
 ]
@@ -24,7 +21,9 @@ _Wait = Annotated[
 def budget(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[GROUP] WATTS", help="GROUP may be left out if there is only one."),
+        typer.Argument(
+            metavar="[GROUP] WATTS", help="A power group, unless there is only one, and 15000 or 15kW."
+        ),
     ] = None,
     clear: Annotated[bool, typer.Option("--clear", help="Return to the inventory's budget.")] = False,
     wait: _Wait = 2,
@@ -48,7 +47,7 @@ def budget(
 
 
 def maintenance(
-    node: Annotated[str, typer.Argument(metavar="NODE", help="Its name, with or without the domain.")],
+    node: Annotated[str, typer.Argument(metavar="NODE", help="A node's name, with or without the domain.")],
     reason: Annotated[str | None, typer.Option(metavar="TEXT", help="Shown by `rackwright status`.")] = None,
     end: Annotated[bool, typer.Option("--end", help="Let it work again.")] = False,
     wait: _Wait = 2,
@@ -72,15 +71,18 @@ def enter(
     watts: Annotated[
         str | None,
         typer.Option(
-            "--watts", metavar="WATTS", help="Default: the group's emergency_budget_watts, else its floors."
+            "--watts",
+            metavar="WATTS",
+            help="The budget. Default: the group's emergency_budget_watts, else its floors.",
         ),
     ] = None,
     wait: _Wait = 2,
     inventory: InventoryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Cut a group to its emergency budget, stopping work if need be.
+    """Cut a group to its emergency budget.
 
+    Work stops if the cards' floors do not fit it.
     Exits 1 if the cut is still pending, or nodes have to be powered off.
 
     Example: rackwright power emergency enter rack1 --watts 6000
@@ -92,19 +94,13 @@ def enter(
 def leave(
     group: _Group = None, wait: _Wait = 2, inventory: InventoryOption = None, as_json: JsonOption = False
 ) -> None:
-    """End a group's emergency. Stopped nodes start again, one at a time.
+    """End a group's emergency.
+
+    Stopped nodes start again, one at a time.
 
     Example: rackwright power emergency leave rack1
     """
     _command("emergency", {"group": group, "active": False}, wait, inventory, as_json)
-
-
-def parse_watts(text: str) -> float:
-    """A comma is refused: it marks thousands for some, and decimals for others."""
-    match = _WATTS.fullmatch(text.strip())
-    if match is None or not float(match[1]):
-        raise InputError(f"{text!r} is not a number of watts above 0. Write it as 15000 or 15kW.")
-    return round(float(match[1]) * (1000 if (match[2] or "").lower() == "kw" else 1), 6)
 
 
 def _command(

@@ -52,10 +52,12 @@ def events(
     gpu: _Gpu = None,
     kind: Annotated[
         list[Kind] | None,
-        typer.Option("--kind", metavar="KIND", help=f"One of {', '.join(Kind)}; may be repeated."),
+        typer.Option(
+            "--kind", metavar="KIND", help=f"Only events of this kind: {', '.join(Kind)}; may be repeated."
+        ),
     ] = None,
-    limit: Annotated[
-        int, typer.Option("--limit", "-n", metavar="N", min=1, max=10_000, help="How many.")
+    last: Annotated[
+        int, typer.Option("--last", "-n", metavar="N", min=1, max=10_000, help="How many events to list.")
     ] = 50,
     inventory: InventoryOption = None,
     as_json: JsonOption = False,
@@ -67,7 +69,7 @@ def events(
     from rackwright.power.display.sentences import Line, event_line
     from rackwright.power.display.terminal import show
 
-    answer, short = _ask(inventory, "events", node, gpu=gpu, kind=kind, limit=limit)
+    answer, short = _ask(inventory, "events", node, gpu=gpu, kind=kind, limit=last)
     if as_json:
         print(json.dumps(answer, indent=2))
     else:
@@ -76,13 +78,16 @@ def events(
 
 def page(
     port: Annotated[
-        int, typer.Option("--port", metavar="PORT", min=0, max=65535, help="0 picks a free one.")
+        int,
+        typer.Option(
+            "--port", metavar="PORT", min=0, max=65535, help="Where to listen; 0 picks a free port."
+        ),
     ] = 8470,
     inventory: InventoryOption = None,
 ) -> None:
-    """Serve a live, read-only page of circuits, nodes and limits.
+    """Serve a live page of circuits, nodes and limits.
 
-    It listens on this machine's loopback only, until Ctrl-C.
+    It changes nothing, and listens on this machine's loopback only, until Ctrl-C.
 
     Example: rackwright power page --port 8470
     """

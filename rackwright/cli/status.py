@@ -14,10 +14,12 @@ def status(
         bool,
         typer.Option("--watch", help="Redraw each second, until Ctrl-C. With --json, one object a line."),
     ] = False,
-    gpus: Annotated[bool, typer.Option("--gpus", help="A row for each GPU, in place of each node.")] = False,
+    each_gpu: Annotated[
+        bool, typer.Option("--each-gpu", help="A row for each GPU, in place of each node.")
+    ] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Show circuits, nodes and limits, from the power controller.
+    """Show the fleet: its nodes, circuits and power limits.
 
     Example: rackwright status -i inventory --watch
     """
@@ -29,7 +31,7 @@ def status(
         from rackwright.power.display.watch import keep_showing
 
         feed = Feed(connect_as_operator(inventory or [], TIMEOUT_SECONDS))
-        keep_showing(feed, each_gpu=gpus, as_json=as_json)
+        keep_showing(feed, each_gpu=each_gpu, as_json=as_json)
         return
     fleet = connect_as_operator(inventory or []).ask_json("GET", "/v1/status")
     if as_json:
@@ -37,4 +39,4 @@ def status(
         return
     from rackwright.power.display.terminal import show, status_lines
 
-    show(status_lines(fleet, each_gpu=gpus))
+    show(status_lines(fleet, each_gpu=each_gpu))

@@ -12,6 +12,7 @@ import typer
 from qual.errors import RackwrightError
 from rackwright.cli.options import InventoryOption, JsonOption
 from rackwright.power.client import Connection
+from rackwright.progress import progress
 
 _PATH = "/v1/verify-wiring"
 _HEADINGS = {"confirmed": "ok", "miswired": "MISWIRED", "undecided": "could not tell"}
@@ -21,12 +22,15 @@ _SPARE_SECONDS = 60
 
 def verify_wiring(
     nodes: Annotated[
-        list[str] | None, typer.Argument(metavar="[NODE]...", help="Default: every node.", show_default=False)
+        list[str] | None,
+        typer.Argument(
+            metavar="[NODE]...", help="With or without the domain. Default: every node.", show_default=False
+        ),
     ] = None,
     inventory: InventoryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Check against the meters that each power supply is on the circuit that the inventory says.
+    """Check each supply's circuit against the meters.
 
     It steps one supply's GPUs at a time between their floor and their share, for a minute or two.
     That slows the work on busy GPUs, and puts a load on idle ones.
@@ -36,8 +40,12 @@ def verify_wiring(
     """
     # Ansible is slow to import, and other commands do not need it.
     from rackwright.cli.remote import connect_as_operator
+    from rackwright.power.display.names import node_named
 
     connection = connect_as_operator(inventory or [])
+    if nodes:
+        known = connection.ask_json("GET", "/v1/status")["nodes"]
+        nodes = [node_named(each, known) for each in nodes]
     plan = connection.ask_json("POST", _PATH, json.dumps({"nodes": nodes or []}).encode())
     count = len(plan["supplies"])
     print(
@@ -54,7 +62,8 @@ def verify_wiring(
     verdict = next((each for each in _EXIT_CODES if verdicts[each]), "undecided")
     lines = inventory_lines(results)
     if as_json:
-        print(json.dumps({"verdict": verdict, "supplies": results, "inventory_lines": lines}, indent=2))
+        answer = {"format": 1, "verdict": verdict, "supplies": results, "inventory_lines": lines}
+        print(json.dumps(answer, indent=2))
     else:
         print(
             f"\n{verdicts['confirmed']} as in the inventory, {verdicts['miswired']} on another circuit, "
@@ -85,7 +94,9 @@ def _results(connection: Connection, plan: Mapping[str, Any]) -> Iterator[dict[s
         if problem is None:
             request = json.dumps({"step": [each["node"], each["supply"]]}).encode()
             try:
-                yield connection.ask_json("POST", _PATH, request)
+                with progress(f"Stepping {each['node']} supply {each['supply']}"):
+                    result = connection.ask_json("POST", _PATH, request)
+                yield result
                 continue
             except RackwrightError as error:
                 problem = str(error)

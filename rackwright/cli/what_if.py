@@ -24,23 +24,25 @@ def what_if(
         typer.Option(metavar="GROUP=WATTS", help="Try this budget for a group; may be repeated."),
     ] = None,
     at: Annotated[
-        str | None, typer.Option(metavar="HH:MM", help="The time, in each schedule's own zone. Default: now.")
+        str | None,
+        typer.Option(metavar="HH:MM", help="The time of day to try, in each schedule's zone. Default: now."),
     ] = None,
     reports: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Use the curves in DIR/NODE/report.json.")
     ] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Show the limits that the controller would choose for a demand.
+    """Show the limits that the controller would choose.
 
     Contacts nothing. Every node counts as enrolled.
 
-    Example: rackwright power what-if -i inventory/example --demand demand.json
+    Example: rackwright power what-if -i inventory --demand demand.json
     """
     # These are slow to import, and other commands do not need them.
-    from rackwright.cli.what_if_answer import answer, draw
-    from rackwright.cli.what_if_inputs import parse_budgets, parse_moment, read_demand
     from rackwright.power.allocation.reported import read_curves
+    from rackwright.power.what_if.answer import answer
+    from rackwright.power.what_if.inputs import parse_budgets, parse_moment, read_demand
+    from rackwright.power.what_if.text import draw
     from rackwright.site.inventory import load_site
 
     site = load_site(inventory or [])

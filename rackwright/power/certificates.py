@@ -31,6 +31,14 @@ def create_key(path: Path, *, mode: int = 0o600, group_id: int = -1) -> Key:
     return key
 
 
+def regroup_key(path: Path, group_id: int) -> bool:
+    """Let that group read the key, unless it is -1. Returns whether anything changed."""
+    if group_id in (-1, path.stat().st_gid):
+        return False
+    write_atomically(path, path.read_text(), mode=0o640, group_id=group_id)
+    return True
+
+
 def read_key(path: Path) -> Key | None:
     """None if it is missing or damaged."""
     try:

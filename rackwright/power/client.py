@@ -56,7 +56,12 @@ class TlsConnection(Connection):
     def connect(self) -> None:
         # Loaded for each connection, so that a renewed certificate needs no restart.
         context = self._credentials.context()
-        super().connect()
+        try:
+            super().connect()
+        except UnicodeError:  # as for an empty label
+            raise UnavailableError(
+                f"{self.place}: that is no host name. Correct power_controller_address, and run site.yml."
+            ) from None
         self.sock = context.wrap_socket(self.sock, server_hostname=CONTROLLER_NAME)
 
 

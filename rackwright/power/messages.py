@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from qual.words import printable
+from rackwright.power.watts import MAX_BUDGET_WATTS
 
 MAX_CARDS = 64
 MAX_CARD_WATTS = 10_000
@@ -21,7 +22,7 @@ Text = Annotated[str, AfterValidator(_tidy)]
 Watts = Annotated[float, Field(ge=0, le=MAX_CARD_WATTS, allow_inf_nan=False)]
 Counter = Annotated[int, Field(ge=0, lt=2**63)]
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-BudgetWatts = Annotated[float, Field(gt=0, le=1e9, allow_inf_nan=False)]
+BudgetWatts = Annotated[float, Field(gt=0, le=MAX_BUDGET_WATTS, allow_inf_nan=False)]
 GpuNumber = Annotated[int, Field(ge=0, lt=MAX_CARDS)]
 Limits = Annotated[
     tuple[Annotated[int, Field(gt=0, le=MAX_CARD_WATTS)], ...], Field(min_length=1, max_length=MAX_CARDS)

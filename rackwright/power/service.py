@@ -29,19 +29,19 @@ class CommandLine:
             program, description=description, epilog=f"Example: {program} {example}"
         )
         for option, default in folders.items():
-            self._parser.add_argument(option, type=Path, default=default, help=f"default: {default}")
+            self._parser.add_argument(option, default=default, **_folder_option(option, default))
         self._commands = self._parser.add_subparsers(required=True, metavar="COMMAND")
 
     def add(self, example: str, handler: Handler) -> argparse.ArgumentParser:
         """The command is named by the first word of its example, and described by its handler."""
         command = self._commands.add_parser(
             example.split()[0],
-            help=handler.__doc__,
+            help=(handler.__doc__ or "").partition("\n")[0],
             description=handler.__doc__,
             epilog=f"Example: {self._parser.prog} {example}",
         )
         for option, default in self._folders.items():
-            command.add_argument(option, type=Path, default=argparse.SUPPRESS, help=f"default: {default}")
+            command.add_argument(option, default=argparse.SUPPRESS, **_folder_option(option, default))
         command.set_defaults(handler=handler)
         return command
 
@@ -56,6 +56,11 @@ class CommandLine:
         except OSError as error:
             print(f"{error}. Check the path, its owner and the free space, or run as root.", file=sys.stderr)
             sys.exit(InputError.exit_code)
+
+
+def _folder_option(option: str, default: str) -> dict[str, Any]:
+    kind = option.removeprefix("--").removesuffix("-dir")
+    return {"type": Path, "metavar": "DIR", "help": f"the {kind} folder (default: {default})"}
 
 
 def seconds(text: str) -> float:

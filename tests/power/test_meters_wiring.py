@@ -43,7 +43,9 @@ def command(rack, monkeypatch, *arguments, after_each=lambda: None):
         def close(self):
             pass
 
-        def ask_json(self, _method, _path, body):
+        def ask_json(self, _method, path, body=None):
+            if path == "/v1/status":
+                return {"nodes": list(rack.nodes)}
             result = json.loads(json.dumps(asyncio.run(answer(rack, json.loads(body)))))
             if "verdict" in result:
                 after_each()
@@ -68,7 +70,7 @@ def test_no_seeded_rack_gets_a_wrong_answer(scene):
 
 def test_right_wiring_passes_and_the_limits_return(monkeypatch):
     rack = busy_rack()
-    result = command(rack, monkeypatch, "node0", "--json")
+    result = command(rack, monkeypatch, "NODE0", "--json")
     assert (result.exit_code, json.loads(result.stdout)["verdict"]) == (0, "confirmed")
     assert "slows busy GPUs" in result.stderr.splitlines()[0]
     rack.run()

@@ -4,17 +4,19 @@ import io
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from rich.console import Console
 from typer.testing import CliRunner
 
-from qual.errors import InputError
+from qual.errors import InputError, UnavailableError
 from rackwright.cli.app import app
-from rackwright.cli.power_policy import parse_watts
+from rackwright.power.client import TlsConnection
 from rackwright.power.controller import commands
 from rackwright.power.display import names, watch
 from rackwright.power.display.feed import Feed
+from rackwright.power.watts import parse_watts
 from tests.power.rack import Rack
 from tests.power.rig import eventually
 from tests.power.viewing import RackConnection
@@ -53,7 +55,7 @@ def test_the_commands_against_a_real_controller_and_agent(rig, monkeypatch):
     assert "is in an emergency" in run("status")[1]
     assert "no emergency" in succeeds("emergency", "leave", "rack1")
     assert "is in maintenance" in succeeds("maintenance", "a", "--reason", "[b]fan\x1b[2J", "--wait", "30")
-    assert "policy   a: In maintenance: [b]fan [2J" in succeeds("events", "--kind", "policy", "-n", "1")
+    assert "policy   a: In maintenance: [b]fan?[2J" in succeeds("events", "--kind", "policy", "--last", "1")
     succeeds("maintenance", "a", "--end", "--wait", "30")
     assert "no budget" in succeeds("budget", "--clear", "--wait", "30")
     for words in (["budget", "rack2", "9000"], ["budget", "10"], ["why", "b"], ["why", "a", "7"]):
@@ -81,8 +83,22 @@ def test_a_muddled_command_is_refused_before_anything_is_asked(words, monkeypatc
 
 
 def test_watts_as_people_write_them():
-    assert {parse_watts(each) for each in ("16100", "16100W", " 16100 w", "16.1kW", "16100.0")} == {16100}
-    for text in ("0", "-5", "nan", "inf", "16,100", "", "9" * 400):
+    assert {
+        parse_watts(each) for each in ("16100", "16100W", " 16100 w", "16.1kW", "16.100 kW", "16100.0")
+    } == {16100}
+    for text in (
+        "0",
+        "-5",
+        "nan",
+        "inf",
+        "16,100",
+        "16.100",
+        "6.000 W",
+        "0.0000001",
+        "9999999kW",
+        "",
+        "9" * 400,
+    ):
         with pytest.raises(InputError, match="Write it as"):
             parse_watts(text)
 
@@ -155,3 +171,9 @@ def test_the_command_line_loads_nothing_heavy_until_it_is_needed():
     code = "import sys, rackwright.cli.app; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert {"ansible", "numpy", "pydantic", "jinja2"} & set(loaded.stdout.split()) == set()
+
+
+def test_a_mistyped_address_of_the_controller_gets_a_sentence():
+    connection = TlsConnection("control..invalid", 7443, SimpleNamespace(context=lambda: None), 1)
+    with pytest.raises(UnavailableError, match="Correct power_controller_address"):
+        connection.ask_json("GET", "/v1/status")

@@ -8,12 +8,13 @@ from typer.testing import CliRunner
 from qual.errors import InputError
 from qual.measurements import GpuMeasurements, Measurements, SweepPoint
 from qual.report import Report
-from rackwright.cli import what_if_inputs
 from rackwright.cli.app import app
-from rackwright.cli.what_if_answer import answer, draw
-from rackwright.cli.what_if_inputs import parse_budgets, parse_moment, read_demand
 from rackwright.power.allocation.curves import curves_of
 from rackwright.power.allocation.reported import read_curves
+from rackwright.power.what_if import inputs
+from rackwright.power.what_if.answer import answer
+from rackwright.power.what_if.inputs import parse_budgets, parse_moment, read_demand
+from rackwright.power.what_if.text import draw
 from rackwright.site.model import Group
 from tests.power.planning import Desk, fitting_site, reference_rack
 from tests.site.sites import headrooms
@@ -95,13 +96,15 @@ def test_modes_budgets_and_hours_count():
         ('{"n10\\u001b": 450}', "is not a GPU node"),
         ('{"n0": 1, "n0": 2}', "given twice"),
         ('{"n0": [450', "not valid JSON"),
+        ('{"n0": 0450}', "not valid JSON at column 9"),
+        ("0x" + "f" * 900, "not valid JSON"),
         ("[450]", "Write an object"),
         ("", "holds nothing"),
         pytest.param(" " * 2000, "larger than", id="huge"),
     ],
 )
 def test_a_bad_demand_file_gets_one_line(tmp_path, monkeypatch, content, phrase):
-    monkeypatch.setattr(what_if_inputs, "_MAX_DEMAND_BYTES", 1000)
+    monkeypatch.setattr(inputs, "_MAX_DEMAND_BYTES", 1000)
     (path := tmp_path / "demand.json").write_text(content)
     with pytest.raises(InputError, match=phrase) as caught:
         read_demand(path, SITE)
@@ -115,6 +118,10 @@ def test_a_bad_demand_file_gets_one_line(tmp_path, monkeypatch, content, phrase)
 def test_a_bad_budget_is_refused(texts):
     with pytest.raises(InputError, match="--budget"):
         parse_budgets(texts, SITE)
+
+
+def test_a_budget_is_written_as_in_the_budget_command():
+    assert parse_budgets(["rack1=15kW"], SITE) == {"rack1": 15000}
 
 
 def test_a_bad_time_is_refused():

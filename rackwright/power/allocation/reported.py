@@ -16,8 +16,5 @@ def read_curves(folder: Path, site: Site) -> dict[str, tuple[Curve, ...]]:
             f"{folder}: it has no NODE/report.json for any node of the inventory. "
             "Give --reports the folder that site.yml writes."
         )
-    try:
-        sweeps = {"measurements": {"gpus": {"__all__": {"sweep"}}}}
-        return {name: curves_of(read_report(path).model_dump(include=sweeps)) for name, path in paths.items()}
-    except InputError as error:
-        raise InputError(str(error)) from None
+    sweeps = {"measurements": {"gpus": {"__all__": {"sweep"}}}}
+    return {name: curves_of(read_report(path).model_dump(include=sweeps)) for name, path in paths.items()}

@@ -11,9 +11,9 @@ from qual.errors import InputError, UnavailableError
 from rackwright.power.client import AdminConnection
 from rackwright.power.controller.arguments import (
     add_holder,
+    add_node,
     chosen_holder,
     endpoint_argument,
-    name_argument,
     port_argument,
     server_name_argument,
 )
@@ -27,7 +27,10 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 20_000
 
 
 def init(arguments: Namespace) -> None:
-    """Make the site CA and the controller's certificate, where they are missing or near expiry."""
+    """Make the site CA and the controller's certificate.
+
+    It makes only what is missing or near expiry.
+    """
     from rackwright.power.controller import authority
     from rackwright.power.controller.certified import Certified
 
@@ -40,7 +43,10 @@ def init(arguments: Namespace) -> None:
 
 
 def certify(arguments: Namespace) -> None:
-    """Keep a key and a certificate for a program on this host. `renew` replaces the certificate in place."""
+    """Keep a key and a certificate for a program on this host.
+
+    `renew` replaces the certificate in place.
+    """
     from rackwright.power.controller import residents
 
     folder, holder = arguments.config_dir, chosen_holder(arguments)
@@ -50,7 +56,7 @@ def certify(arguments: Namespace) -> None:
 
 
 def sign(arguments: Namespace) -> None:
-    """Issue a certificate for the signing request on standard input."""
+    """Issue a certificate for the request on standard input."""
     from rackwright.power.controller import authority
 
     request = sys.stdin.buffer.read(_MAX_REQUEST_BYTES)
@@ -58,7 +64,10 @@ def sign(arguments: Namespace) -> None:
 
 
 def renew(arguments: Namespace) -> None:
-    """Sign the next certificate of each holder whose own will soon expire. A timer runs this daily."""
+    """Sign successors to the certificates that will soon expire.
+
+    A timer runs this daily.
+    """
     from rackwright.power.controller import authority, residents
 
     renewed = residents.renew(arguments.config_dir) + authority.renew(arguments.config_dir)
@@ -66,7 +75,10 @@ def renew(arguments: Namespace) -> None:
 
 
 def revoke(arguments: Namespace) -> None:
-    """Make every certificate that a holder was given so far stop working. A node keeps its share."""
+    """Revoke every certificate that a holder was given so far.
+
+    A node keeps its share.
+    """
     holder = chosen_holder(arguments)
     count = _revoke(arguments, holder)
     if count is None:
@@ -91,7 +103,10 @@ def serve(arguments: Namespace) -> None:
 
 
 def load_site(arguments: Namespace) -> None:
-    """Take the site, as JSON on standard input, and say which limits change."""
+    """Take the site, and say which limits change.
+
+    It comes as JSON on standard input.
+    """
     site = sys.stdin.buffer.read()
     with suppress(ValueError, RecursionError, KeyError, TypeError):  # the controller says what is wrong
         Retired(arguments.config_dir).refuse_any(json.loads(site)["nodes"])
@@ -99,7 +114,7 @@ def load_site(arguments: Namespace) -> None:
 
 
 def clearance(arguments: Namespace) -> None:
-    """Say whether a node may take load, and if not, what it waits for."""
+    """Say whether a node may take load, or what it waits for."""
     _relay(arguments, "/clearance", _about(arguments, wait_seconds=arguments.wait), arguments.wait)
 
 
@@ -115,12 +130,18 @@ def enroll(arguments: Namespace) -> None:
 
 
 def withdraw(arguments: Namespace) -> None:
-    """Take a node out of service. It keeps its share; one that was never enrolled stays reserved."""
+    """Take a node out of service.
+
+    It keeps its share. One that was never enrolled stays reserved.
+    """
     _relay(arguments, "/withdraw", _about(arguments, reason=arguments.reason))
 
 
 def forget(arguments: Namespace) -> None:
-    """Confirm that a node is powered off, so that others no longer wait for it. Revokes a departed one."""
+    """Confirm that a node is powered off.
+
+    Others then no longer wait for it. One that has left the inventory is revoked too.
+    """
     answer = _ask(arguments, "/forget", _about(arguments))
     if answer["departed"]:
         _revoke(arguments, Identity("node", arguments.node))
@@ -128,7 +149,10 @@ def forget(arguments: Namespace) -> None:
 
 
 def retire(arguments: Namespace) -> None:
-    """Revoke a node, and refuse its name from now on. playbooks/retire.yml does this."""
+    """Revoke a node, and refuse its name from now on.
+
+    playbooks/retire.yml does this.
+    """
     retired, known = Retired(arguments.config_dir), _ask(arguments, "/v1/status", None)["nodes"]
     held_watts = known[arguments.node]["reserved_watts"] if arguments.node in known else ()
     changes = [retired.add(arguments.node, held_watts), _revoke(arguments, Identity("node", arguments.node))]
@@ -140,7 +164,10 @@ def retire(arguments: Namespace) -> None:
 
 
 def reinstate(arguments: Namespace) -> None:
-    """Accept a retired node's name again. Its old keys stay revoked. playbooks/reinstate.yml does this."""
+    """Accept a retired node's name again.
+
+    Its old keys stay revoked. playbooks/reinstate.yml does this.
+    """
     print_json({"changed": Retired(arguments.config_dir).remove(arguments.node, arguments.share_watts)})
 
 
@@ -185,7 +212,7 @@ def _ask(arguments: Namespace, path: str, body: bytes | None, wait_seconds: floa
 def main() -> None:
     commands = CommandLine(
         "rackwright-controller",
-        "The power controller: keeps the register of members, hands out safe shares and lends spare watts.",
+        "Hand out the fleet's safe shares, and lend spare watts.",
         "members",
         {
             "--config-dir": "/etc/rackwright/controller",
@@ -194,11 +221,11 @@ def main() -> None:
         },
     )
     command = commands.add("init --group rackwright", init)
-    command.add_argument("--group", help="the group that may read the controller's key")
+    command.add_argument("--group", metavar="NAME", help="the Unix group that may read the controller's key")
     add_holder(commands.add("sign --node node01 < request.pem", sign))
     command = commands.add("certify --monitor prometheus --group prometheus", certify)
     add_holder(command)
-    command.add_argument("--group", help="the group that may read the key")
+    command.add_argument("--group", metavar="NAME", help="the Unix group that may read the key")
     command.add_argument(
         "--server-name",
         type=server_name_argument,
@@ -210,8 +237,10 @@ def main() -> None:
     commands.add("renew", renew)
     add_holder(commands.add("revoke --operator pat", revoke))
     command = commands.add("serve --port 7443", serve)
-    command.add_argument("--port", type=port_argument, default=7443, help="default: 7443")
-    command.add_argument("--listen", metavar="ADDRESS", help="default: every address")
+    command.add_argument(
+        "--port", type=port_argument, default=7443, metavar="PORT", help="where to listen (default: 7443)"
+    )
+    command.add_argument("--listen", metavar="ADDRESS", help="where to listen (default: every address)")
     command.add_argument(
         "--metrics-listen",
         type=endpoint_argument,
@@ -221,26 +250,26 @@ def main() -> None:
     command = commands.add("load-site --dry-run < site.json", load_site)
     command.add_argument("--dry-run", action="store_true", help="change nothing")
     command = commands.add("clearance node01 --wait 30", clearance)
-    command.add_argument("node")
+    add_node(command)
     command.add_argument("--wait", type=seconds, default=0, metavar="SECONDS", help="how long to wait for it")
     command = commands.add("enroll node01 --verdict pass", enroll)
-    command.add_argument("node")
+    add_node(command)
     command.add_argument("--verdict", choices=["pass", "warn"], required=True, help="of its qualification")
     command.add_argument(
         "--curves", action="store_true", help="read each GPU's [watts, rate] pairs as JSON on standard input"
     )
     command = commands.add("withdraw node01 --reason 'fan noise'", withdraw)
-    command.add_argument("node")
-    command.add_argument("--reason", required=True, help="shown by `rackwright status`")
-    commands.add("forget node01", forget).add_argument("node")
+    add_node(command)
+    command.add_argument("--reason", required=True, metavar="TEXT", help="shown by `rackwright status`")
+    add_node(commands.add("forget node01", forget))
     command = commands.add("retire node01 --powered-off", retire)
-    command.add_argument("node", type=name_argument)
+    add_node(command)
     command.add_argument("--powered-off", action="store_true", help="it is off, so give its watts away")
     command.add_argument("--cleaned", action="store_true", help="its share is gone from its disk")
     command = commands.add("reinstate node01 --share-watts 450 450", reinstate)
-    command.add_argument("node", type=name_argument)
+    add_node(command)
     command.add_argument(
-        "--share-watts", type=float, nargs="+", help="refuse it if it would boot above these"
+        "--share-watts", type=float, nargs="+", metavar="WATTS", help="refuse it if it would boot above these"
     )
     commands.add("members", members)
     commands.run()

@@ -38,6 +38,10 @@ def endpoint_argument(text: str) -> tuple[str, int]:
     return address.strip("[]"), port_argument(port)
 
 
+def add_node(command: ArgumentParser) -> None:
+    command.add_argument("node", type=name_argument, metavar="NODE", help=_ROLES["node"])
+
+
 def add_holder(command: ArgumentParser) -> None:
     holder = command.add_mutually_exclusive_group(required=True)
     for role, meaning in _ROLES.items():

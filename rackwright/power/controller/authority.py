@@ -24,6 +24,7 @@ from rackwright.power.certificates import (
     key_id,
     read_certificate,
     read_key,
+    regroup_key,
     server_names_of,
     time_left,
     to_pem,
@@ -105,10 +106,7 @@ def _keep_own_credentials(folder: Path, group_id: int) -> bool:
     if not is_good(read_if_present(server.certificate), key, ca_pem.encode()):
         write_atomically(server.certificate, to_pem(authority.issue(key.public_key(), None)))
         changed = True
-    if group_id not in (-1, server.key.stat().st_gid):
-        write_atomically(server.key, server.key.read_text(), mode=0o640, group_id=group_id)
-        changed = True
-    return changed
+    return regroup_key(server.key, group_id) or changed
 
 
 def publish_revocations(folder: Path) -> bool:

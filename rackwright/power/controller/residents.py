@@ -15,6 +15,7 @@ from rackwright.power.certificates import (
     key_id,
     read_certificate,
     read_key,
+    regroup_key,
     server_names_of,
     time_left,
     to_pem,
@@ -40,9 +41,7 @@ def certify(folder: Path, identity: Identity, server_names: Collection[str], gro
     own.key.parent.mkdir(exist_ok=True)
     own.key.parent.chmod(0o755)  # whatever root's umask is
     key = _working_key(folder, own) or create_key(own.key, mode=mode, group_id=group_id)
-    regrouped = group_id not in (-1, own.key.stat().st_gid)
-    if regrouped:
-        write_atomically(own.key, own.key.read_text(), mode=mode, group_id=group_id)
+    regrouped = regroup_key(own.key, group_id)
     held_pem = read_if_present(own.certificate)
     held = read_certificate(held_pem)
     if held and is_good(held_pem, key, own.ca.read_bytes()) and server_names_of(held) == set(server_names):

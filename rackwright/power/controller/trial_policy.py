@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from qual.words import counted
 from rackwright.site.model import Group
 
 TrialMode = Literal["static", "dynamic"]
@@ -38,5 +39,5 @@ class Trial:
         if self.extra_reserve_percent:
             parts.append(f"{self.extra_reserve_percent:g}% more in reserve")
         if count := len(self.parked):
-            parts.append(f"{count} node{'s' if count > 1 else ''} parked")
+            parts.append(f"{counted(count, 'node')} parked")
         return ", ".join(parts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from qual.words import counted
 from rackwright.power.display.sentences import Json, Line, emergency_text, event_line, power_off_line, watts
 from rackwright.words import listing
 
@@ -31,7 +32,7 @@ def _progress(answer: Json) -> Iterator[Line]:
     elif answer["pending"]:
         yield Line("The limits fit, though not every node has confirmed.")
     elif count:
-        yield Line(f"Confirmed by {count} node{'s' if count > 1 else ''} in {seconds:.2f} s.")
+        yield Line(f"Confirmed by {counted(count, 'node')} in {seconds:.2f} s.")
 
 
 def _policy_text(answer: Json) -> str:

@@ -27,7 +27,7 @@ class Missing:
     problem: str  # cause and cure, with no full stop
 
 
-class _NotNutError(Exception):
+class NotNutError(Exception):
     pass
 
 
@@ -38,7 +38,7 @@ def parse_answer(line: bytes, name: str, variable: str) -> str | Missing:
     value = _VALUE.fullmatch(text)
     # upsd takes names in any case.
     if value is None or (value[1].lower(), value[2].lower()) != (name.lower(), variable.lower()):
-        raise _NotNutError
+        raise NotNutError
     return re.sub(r"\\(.)", r"\1", value[3])
 
 
@@ -61,7 +61,7 @@ class NutClient:
             problem = f"{cause}. Check `host` and `port`, and LISTEN in upsd.conf"
         except asyncio.IncompleteReadError:
             problem = "upsd closed the connection. See its log"
-        except (_NotNutError, asyncio.LimitOverrunError):
+        except (NotNutError, asyncio.LimitOverrunError):
             problem = "the answer is not NUT's. Check `host` and `port`"
         self.close()  # a late answer would be taken for that of the next question
         return dict.fromkeys(variables, Missing(problem))

@@ -1,4 +1,4 @@
-"""What `rackwright power what-if` works out, as data and as text."""
+"""Where the limits would settle for a demand."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, time
@@ -14,8 +14,7 @@ from rackwright.power.controller.fleet import Layout
 from rackwright.power.controller.steering import Hour
 from rackwright.site.model import Site
 from rackwright.site.problems import find_problems
-from rackwright.site.summary import watts_text
-from rackwright.words import columns, listing
+from rackwright.words import listing
 
 
 def answer(
@@ -90,33 +89,3 @@ def _notes(
         yield f"nodes in no power group keep their safe shares: {listing(outside)}."
     if curves is not None and (plain := [name for name in site.nodes if not any(curves.get(name, ()))]):
         yield f"nodes with no measured curve have the default: {listing(plain)}."
-
-
-def draw(answered: Mapping[str, Any]) -> str:
-    nodes = [("Node", "Wants", "Share", "Limit", "Because")]
-    for name, node in answered["nodes"].items():
-        figures = [watts_text(node[key]) for key in ("wanted_watts", "safe_limits_watts", "limits_watts")]
-        first, *others = _reasons(node["reasons"])
-        nodes.append((name, figures[0], figures[1], figures[2], first))
-        nodes += [("", "", "", "", each) for each in others]
-    loads = [
-        (f"{kind} {name}", f"{load['load_watts']:.0f} of {load['limit_watts']:.0f} W")
-        for kind in ("circuit", "group")
-        for name, load in answered[f"{kind}s"].items()
-        if load["limit_watts"] is not None
-    ]
-    sections = [
-        ["Where the limit of each GPU would settle:", *columns(nodes, right={1, 2, 3})],
-        ["At the wall, with every GPU at that limit:", *columns(loads, right={1})] if loads else [],
-        [f"Note: {note}" for note in answered["notes"]],
-    ]
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
-
-
-def _reasons(by_gpu: Sequence[str]) -> list[str]:
-    if len(set(by_gpu)) == 1:
-        return [by_gpu[0]]
-    return [
-        f"GPU {listing(number for number, own in enumerate(by_gpu) if own == reason)}: {reason}"
-        for reason in dict.fromkeys(by_gpu)
-    ]
