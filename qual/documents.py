@@ -6,8 +6,10 @@ from typing import Any
 
 import yaml
 
+from qual.errors import InputError
 
-class DocumentError(Exception):
+
+class DocumentError(InputError):
     """Its text is `source:line: cause.`, without the line where none is known."""
 
 
@@ -35,6 +37,9 @@ def parse_yaml(content: bytes, source: str) -> object:
         raise DocumentError(f"{source}: not UTF-8 text. Save it as UTF-8.") from None
     except (RecursionError, ValueError) as error:
         raise DocumentError(f"{source}: not valid YAML: {error}.") from None
+    except (AttributeError, LookupError, OverflowError):  # PyYAML lets these through
+        cause = "a value does not fit its !!tag or \\escape. Put it in single quotes"
+        raise DocumentError(f"{source}: not valid YAML: {cause}.") from None
 
 
 def parse_json_or_yaml(content: bytes, source: str) -> object:

@@ -6,12 +6,12 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from qual.children import python_environment
+from qual.threads import run_each
 
 _PATIENCE_SECONDS = 15
 # For the run's workers to die first: one may be setting a limit, and the others still load their cards.
@@ -46,16 +46,8 @@ def undo(changes: Changes) -> bool:
                 gpu.set_power_limit(watts)
             done.append(uuid)
 
-    # A thread each, as a call to one card can hang.
-    threads = [
-        threading.Thread(target=put_back, args=card, daemon=True) for card in changes.before_watts.items()
-    ]
-    for thread in threads:
-        thread.start()
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    for thread in threads:
-        thread.join(max(0, deadline - time.monotonic()))
-    return len(done) == len(threads)
+    run_each(put_back, changes.before_watts.items(), _PATIENCE_SECONDS)
+    return len(done) == len(changes.before_watts)
 
 
 def _outlive_signals() -> None:

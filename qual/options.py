@@ -9,6 +9,7 @@ from qual.documents import DocumentError, parse_json_or_yaml
 from qual.errors import InputError, describe_invalid
 from qual.hardware.nvml import normalize_bus_id
 from qual.profile import NodeProfile, builtin_profiles
+from qual.user_files import read_limited
 
 MAX_LIMIT_WATTS = 10_000
 MAX_WAIT_SECONDS = 366 * 86_400  # a turn may lie behind several soaks
@@ -22,17 +23,13 @@ def read_profile(name_or_path: str) -> NodeProfile:
     builtin = builtin_profiles()
     if name_or_path.lower() in builtin:
         return builtin[name_or_path.lower()]
-    try:
-        with Path(name_or_path).open("rb") as file:
-            content = file.read(_MAX_PROFILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(
-            f"--profile or QUAL_PROFILE: {name_or_path} is not built in, nor a file that can be read "
-            f"({error.strerror}). Built in: {', '.join(builtin)}."
-        ) from error
     cure = "It should hold one node profile, as JSON or YAML in UTF-8."
-    if len(content) > _MAX_PROFILE_BYTES:
-        raise InputError(f"{name_or_path}: it is larger than {_MAX_PROFILE_BYTES >> 10} KiB. {cure}")
+    content = read_limited(
+        Path(name_or_path),
+        _MAX_PROFILE_BYTES,
+        if_unreadable=f"Give --profile or QUAL_PROFILE a file, or a built-in name: {', '.join(builtin)}.",
+        if_larger=cure,
+    )
     try:
         return NodeProfile.model_validate(parse_json_or_yaml(content, name_or_path))
     except ValidationError as error:

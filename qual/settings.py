@@ -4,9 +4,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat
+from pydantic import ConfigDict, Field, PositiveFloat
 
 from qual.profile import NodeProfile
+from qual.record import Record
 
 # Catalog floors were measured at these sizes. The buffer is eight times the largest L2 cache.
 FULL_GEMM_SIZE = 8192
@@ -14,6 +15,7 @@ FULL_BUFFER_MIB = 1024
 FULL_DISK_MIB = 4096
 # Longer than it takes a power controller to recall what it has lent, even from a silent node.
 POWER_WAIT_SECONDS = 60
+DEADLINE_SECONDS = 60
 
 
 class Level(StrEnum):
@@ -55,16 +57,16 @@ EFFORTS = {
 _STANDARD = EFFORTS[Level.standard]
 
 
-class RunSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+class RunSettings(Record):
+    model_config = ConfigDict(frozen=True)
 
     level: Level = Level.standard
     duration_seconds: PositiveFloat | None = None  # of a soak's loads, where one was asked for
     observe: bool = False
     allow_busy: bool = False
     profile: NodeProfile | None = None
-    disabled_gpus: list[int] = []
-    bus_ids: list[str] = []  # by GPU number
+    disabled_gpus: list[int] = Field(default=[])
+    bus_ids: list[str] = Field(default=[])  # by GPU number
     power_limit_watts: float | None = None
     expected_limits_watts: list[float] | None = None
     power_wait_seconds: float = POWER_WAIT_SECONDS
@@ -77,7 +79,7 @@ class RunSettings(BaseModel):
     step_seconds: PositiveFloat = _STANDARD.step_seconds
     sweep_seconds: PositiveFloat = _STANDARD.sweep_seconds
     io_seconds: PositiveFloat = _STANDARD.io_seconds
-    deadline_seconds: PositiveFloat = 60
+    deadline_seconds: PositiveFloat = DEADLINE_SECONDS
     nccl: bool = False
     scratch: Path | None = None
     iperf_server: str | None = None  # HOST or HOST:PORT

@@ -9,6 +9,7 @@ from multiprocessing.connection import Connection, Pipe, wait
 from typing import Any
 
 from qual.children import Child
+from qual.hardware.errors import GPU_EXTRA_CURE
 from qual.measurements import FAULT_CURE, GpuMeasurements, Load, Problem, Sample
 
 _CRASH_CURE = "Check that the host has free memory and run again. If it repeats, report it with report.json."
@@ -94,9 +95,7 @@ def wait_for_answers(
 def _unforeseen(error: Exception) -> Problem:
     if isinstance(error, ImportError):
         cause = f"a Python package is missing or broken ({error})"
-        return Problem(
-            kind="unavailable", cause=cause, cure="Run: pip install '.[gpu]' in Rackwright's checkout."
-        )
+        return Problem(kind="unavailable", cause=cause, cure=GPU_EXTRA_CURE)
     return Problem(kind="crash", cause=f"{type(error).__name__}: {error}", cure=_CRASH_CURE)
 
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from qual.children import Child
+from qual.hardware.errors import GPU_EXTRA_CURE
 
 _SLACK_SECONDS = 120  # the first import of PyTorch from a cold disk can take most of this
 _INSTALL_CURES = {
-    "qual": "Run: pip install '.[gpu]' in Rackwright's checkout.",
+    "qual": GPU_EXTRA_CURE,
     "PyTorch": "Install PyTorch, or name a Python that has it with --torch-python.",
 }
 

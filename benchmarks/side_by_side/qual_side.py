@@ -10,7 +10,7 @@ from qual.checks import copies, reference, telemetry
 from qual.checks.gemm import GemmLoad
 from qual.hardware import compiler
 from qual.hardware.cuda import Device, visible_devices
-from qual.hardware.errors import UnavailableError
+from qual.hardware.errors import SetUpError
 from qual.hardware.nvml import Gpu, Nvml
 from qual.measurements import Load, Sample
 
@@ -35,13 +35,13 @@ def _idle_card(nvml: Nvml, index: int | None) -> Gpu:
     visible = visible_devices()
     cards = {n: gpu for n, gpu in enumerate(nvml.slots()) if isinstance(gpu, Gpu) and gpu.uuid in visible}
     if not cards:
-        raise UnavailableError("CUDA shows no card", "Check CUDA_VISIBLE_DEVICES, and turn MIG off.")
+        raise SetUpError("CUDA shows no card", "Check CUDA_VISIBLE_DEVICES, and turn MIG off.")
     if index is not None and index not in cards:
-        raise UnavailableError(f"CUDA does not show GPU {index}", f"Give --gpu one of {list(cards)}.")
+        raise SetUpError(f"CUDA does not show GPU {index}", f"Give --gpu one of {list(cards)}.")
     gpu = cards[min(cards) if index is None else index]
     if users := [str(each) for each in telemetry.optional(gpu.processes) or [] if each.compute]:
         cause = f"{gpu.bus_id} is in use by {', '.join(users)}"
-        raise UnavailableError(cause, "Wait for it, or choose another card with --gpu.")
+        raise SetUpError(cause, "Wait for it, or choose another card with --gpu.")
     return gpu
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from qual import plan
 from qual.checks import counters, survey, sweep, telemetry
-from qual.hardware.errors import CudaError, UnavailableError
+from qual.hardware.errors import CudaError, SetUpError
 from qual.hardware.nvml import ErrorKind, Gpu, Nvml, NvmlError
 from qual.measurements import (
     BUSY_CURE,
@@ -186,7 +186,7 @@ class Bench:
             return survey.nvml_problem(error)
         if isinstance(error, BusyError):
             return Problem(kind="busy", cause=f"{error} began to use the card", cure=BUSY_CURE)
-        if not isinstance(error, CudaError | UnavailableError):
+        if not isinstance(error, CudaError | SetUpError):
             return None
         try:
             if self._gpu:  # CUDA's errors do not tell a lost card from any other trouble
@@ -194,6 +194,6 @@ class Bench:
         except NvmlError as probe:
             if probe.kind is ErrorKind.lost:
                 return survey.nvml_problem(probe)
-        if isinstance(error, UnavailableError):
+        if isinstance(error, SetUpError):
             return Problem(kind="unavailable", cause=error.cause, cure=error.cure)
         return Problem(kind="error", cause=str(error), cure=FAULT_CURE)

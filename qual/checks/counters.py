@@ -1,11 +1,8 @@
 """Error counters, read before and after the load. Cards differ in what they have, so each is probed."""
 
-from pathlib import Path
-
 from qual.checks.telemetry import optional
-from qual.hardware import aer
 from qual.hardware.nvml import Gpu
-from qual.measurements.health import AerCounters, CardCounters, EccErrors, SparedMemory
+from qual.measurements.health import CardCounters, EccErrors, SparedMemory
 
 
 def _ecc_errors(gpu: Gpu, *, lifetime: bool) -> EccErrors:
@@ -36,8 +33,3 @@ def read_card(gpu: Gpu) -> CardCounters:
         remapped_rows=optional(lambda: _remapped_rows(gpu)),
         retired_pages=optional(lambda: _retired_pages(gpu)),
     )
-
-
-def read_aer(root: Path, bus_id: str) -> list[AerCounters]:
-    """The card, then its upstream port: errors in what a card sends are counted by the receiver."""
-    return aer.read_link(root, bus_id)

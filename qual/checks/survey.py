@@ -1,11 +1,9 @@
 """What is in the machine and who is using it, before anything is loaded or set."""
 
-import threading
-import time
-
 from qual.checks.telemetry import optional, optional_link
 from qual.hardware.nvml import ErrorKind, Gpu, Nvml, NvmlError, in_bus_order
 from qual.measurements import FAULT_CURE, GpuMeasurements, Problem, Process, Survey
+from qual.threads import run_each
 
 
 def nvml_problem(error: NvmlError) -> Problem:
@@ -43,17 +41,10 @@ def _describe(nvml: Nvml, index: int, card: GpuMeasurements) -> None:
 
 
 def survey(nvml: Nvml, patience_seconds: float) -> Survey:
-    """Ask each card in a thread of its own, so that one that hangs does not hide the others."""
     cards = [GpuMeasurements() for _ in range(nvml.count())]
-    threads = [
-        threading.Thread(target=_describe, args=(nvml, *slot), daemon=True) for slot in enumerate(cards)
-    ]
-    for thread in threads:
-        thread.start()
-    deadline = time.monotonic() + patience_seconds
-    for thread, card in zip(threads, cards, strict=True):
-        thread.join(max(0, deadline - time.monotonic()))
-        if thread.is_alive():
+    answered = run_each(_describe, [(nvml, *slot) for slot in enumerate(cards)], patience_seconds)
+    for card, in_time in zip(cards, answered, strict=True):
+        if not in_time:
             cause = f"NVML gave no answer within {patience_seconds:g} s"
             card.problems.append(Problem(kind="hang", cause=cause, cure=FAULT_CURE))
     cards = in_bus_order(cards, lambda card: card.bus_id)

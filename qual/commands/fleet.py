@@ -14,6 +14,8 @@ from qual.reports import terminal
 from qual.verdicts.fleet import Fleet
 from qual.words import printable
 
+_CURE = "Give the folder above the nodes' folders."
+
 
 def _summary(found: Fleet) -> dict[str, object]:
     nodes = found.nodes.items()
@@ -48,12 +50,22 @@ def fleet(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="Holds NODE/report.json for each node.")],
     as_json: JsonFlag = False,
 ) -> None:
-    """Judge every card against the fleet and its past, and write DIR/index.html. Exits as the worst node."""
-    found = read_fleet(folder)
-    if not found.nodes and not found.unreadable:
-        raise InputError(f"{folder}: no NODE/report.json in it. Give the folder above the nodes' folders.")
+    """Compare the nodes' reports, and write the fleet page.
+
+    It judges every card against the other nodes and its own past, writes DIR/index.html, and exits as the
+    worst node.
+    """
     try:
-        changed = write_page(found, folder)
+        next(folder.iterdir(), None)
+    except OSError as error:
+        raise InputError(f"{folder}: {error.strerror}. {_CURE}") from None
+    with terminal.working(f"Reading the reports in {folder}"):
+        found = read_fleet(folder)
+    if not found.nodes and not found.unreadable:
+        raise InputError(f"{folder}: no NODE/report.json in it. {_CURE}")
+    try:
+        with terminal.working("Writing the fleet page"):
+            changed = write_page(found, folder)
     except OSError as error:
         cause = f"index.html cannot be written: {error.strerror}"
         raise InputError(f"{folder}: {cause}. Check its permissions.") from error

@@ -22,11 +22,17 @@ def _holds(folder: Path, seen: Measurements) -> bool:
 
 
 def judge(
-    file: Annotated[Path, typer.Argument(help="A report.json, or the folder that holds it.")],
+    file: Annotated[
+        Path,
+        typer.Argument(metavar="FILE", readable=False, help="A report.json, or the folder that holds it."),
+    ],
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the new report here.")] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Judge a stored run by today's thresholds. Needs no GPU."""
+    """Judge a stored run by today's thresholds.
+
+    It needs no GPU, and exits as `qual run` does.
+    """
     stored = read_report(file / "report.json" if file.is_dir() else file)
     report = verdicts.judge(stored.measurements)
     report.served = stored.served

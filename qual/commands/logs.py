@@ -15,7 +15,7 @@ from qual.logs import saved
 from qual.logs.parser import Parser
 from qual.logs.tally import Tally
 from qual.measurements.health import KernelEvent
-from qual.reports import log_summary
+from qual.reports import log_summary, terminal
 
 
 def _as_json(event: KernelEvent) -> str:
@@ -37,7 +37,10 @@ def logs(
     ],
     as_json: JsonFlag = False,
 ) -> None:
-    """Explain the Xids, lost GPUs and PCIe errors in a saved kernel log. A hardware fault exits with 1."""
+    """Explain the GPU and PCIe errors in a saved kernel log.
+
+    It exits with 1 if the log shows a hardware fault.
+    """
     counted: list[KernelEvent] = []
     each_as_json: list[tuple[int, str]] = []
     tally = Tally(counted)
@@ -48,9 +51,11 @@ def logs(
             each_as_json.append((event.line or 0, _as_json(event)))
 
     parser, from_the_kernel = Parser(keep), False
-    for line in saved.read_lines(file):
-        parser.feed(line)
-        from_the_kernel = from_the_kernel or saved.is_kernel_line(line)
+    lines = saved.read_lines(file)  # first, or the spinner would hide the password prompt of `sudo dmesg |`
+    with terminal.working(f"Reading {saved.name_of(file)}"):
+        for line in lines:
+            parser.feed(line)
+            from_the_kernel = from_the_kernel or saved.is_kernel_line(line)
     parser.flush()
     if not (counted or from_the_kernel):
         cause = "none of its lines is from a kernel log" if parser.lines else "it is empty"

@@ -58,7 +58,7 @@ def _path_to_root_port(root: Path, bus_id: str) -> list[Path]:
 
 
 def read_link(root: Path, bus_id: str) -> list[AerCounters]:
-    """Both ends of a device's link: the device, then its upstream port where the machine shows one."""
+    """The device, then its upstream port if one shows: errors in what a card sends are counted there."""
     folders = _path_to_root_port(root, bus_id)
     silenced_by = _silencing_option(_text(root / "proc/cmdline"))
     if not silenced_by and _firmware_keeps_aer(folders[-1]):

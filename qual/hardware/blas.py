@@ -4,9 +4,8 @@ import ctypes
 
 from nvmath.bindings import cublas
 
-from qual.hardware.compiler import INSTALL_CURE
 from qual.hardware.cuda import Buffer, Device
-from qual.hardware.errors import CudaError, UnavailableError
+from qual.hardware.errors import GPU_EXTRA_CURE, CudaError, SetUpError
 
 _CUDA_R_16F = 2  # cudaDataType, in library_types.h
 _ONE, _ZERO = ctypes.c_float(1), ctypes.c_float(0)  # FP32 scalars go with FP32 accumulation
@@ -22,9 +21,9 @@ class Blas:
             cublas.set_math_mode(self._handle, cublas.Math.DISALLOW_REDUCED_PRECISION_REDUCTION)
         except cublas.cuBLASError as error:
             cure = "Run again with the card idle. If only this card is affected, reset it or reboot."
-            raise UnavailableError(f"cuBLAS does not start: {error}", cure) from error
+            raise SetUpError(f"cuBLAS does not start: {error}", cure) from error
         except RuntimeError as error:  # the bindings load the library at their first call
-            raise UnavailableError("the cuBLAS library cannot be loaded", INSTALL_CURE) from error
+            raise SetUpError("the cuBLAS library cannot be loaded", GPU_EXTRA_CURE) from error
 
     def version(self) -> str:
         number = cublas.get_version(self._handle)

@@ -6,18 +6,16 @@ from typing import Any
 
 from cuda.bindings import nvrtc
 
-from qual.hardware.errors import UnavailableError
-
-INSTALL_CURE = "Install the CUDA libraries: pip install '.[gpu]' in Rackwright's checkout."
+from qual.hardware.errors import GPU_EXTRA_CURE, SetUpError
 
 
 def _call(function: Any, *arguments: object) -> Any:
     try:
         status, *values = function(*arguments)
     except RuntimeError as error:  # the bindings load the library at their first call
-        raise UnavailableError("the NVRTC library cannot be loaded", INSTALL_CURE) from error
+        raise SetUpError("the NVRTC library cannot be loaded", GPU_EXTRA_CURE) from error
     if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
-        raise UnavailableError(f"NVRTC failed with {status.name}", INSTALL_CURE)
+        raise SetUpError(f"NVRTC failed with {status.name}", GPU_EXTRA_CURE)
     return values[0] if len(values) == 1 else values
 
 
@@ -35,7 +33,7 @@ def compile_kernels(architecture: int) -> bytes:
     """A cubin for sm_<architecture>. Never PTX, which a driver older than NVRTC refuses."""
     supported = supported_architectures()
     if architecture not in supported:
-        raise UnavailableError(
+        raise SetUpError(
             f"NVRTC {version()} cannot compile for this card's sm_{architecture}",
             f"Qualification needs a card from sm_{min(supported)} to sm_{max(supported)}.",
         )
@@ -48,7 +46,7 @@ def compile_kernels(architecture: int) -> bytes:
         if status != nvrtc.nvrtcResult.NVRTC_SUCCESS:
             log = _read(program, nvrtc.nvrtcGetProgramLogSize, nvrtc.nvrtcGetProgramLog)
             text = log.rstrip(b"\0\n").decode(errors="replace")
-            raise UnavailableError(f"NVRTC {version()} cannot compile the kernels: {text}", INSTALL_CURE)
+            raise SetUpError(f"NVRTC {version()} cannot compile the kernels: {text}", GPU_EXTRA_CURE)
         return _read(program, nvrtc.nvrtcGetCUBINSize, nvrtc.nvrtcGetCUBIN)
     finally:
         nvrtc.nvrtcDestroyProgram(program)

@@ -13,7 +13,7 @@ from cuda.bindings import driver
 from numpy.typing import NDArray
 
 from qual.hardware.compiler import compile_kernels
-from qual.hardware.errors import CudaError, NoRoomError, UnavailableError
+from qual.hardware.errors import CudaError, NoRoomError, SetUpError
 
 WORD_BYTES = 8
 _OLDEST_CUDA = 13_000
@@ -42,7 +42,7 @@ def _call(function: Any, *arguments: object) -> Any:
         cause = f"{function.__name__} failed with {status.name}"
         if status.name not in _CURES:
             raise CudaError(cause)
-        kind = NoRoomError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else UnavailableError
+        kind = NoRoomError if status.name == "CUDA_ERROR_OUT_OF_MEMORY" else SetUpError
         raise kind(cause, _CURES[status.name])
     return values[0] if values else None
 
@@ -51,15 +51,15 @@ def _start_driver() -> None:
     try:
         version = _call(driver.cuDriverGetVersion)
     except RuntimeError as error:  # the bindings load the library at their first call
-        raise UnavailableError("the driver's libcuda.so.1 cannot be loaded", _UPGRADE) from error
+        raise SetUpError("the driver's libcuda.so.1 cannot be loaded", _UPGRADE) from error
     if version < _OLDEST_CUDA:
         supported = f"{version // 1000}.{version % 1000 // 10}"
-        raise UnavailableError(f"the driver supports CUDA {supported}, and 13.0 is needed", _UPGRADE)
+        raise SetUpError(f"the driver supports CUDA {supported}, and 13.0 is needed", _UPGRADE)
     try:
         _call(driver.cuInit, 0)
     except CudaError as error:  # it concerns the whole machine, so no one card is to blame
         cure = "Check that nvidia_uvm is loaded, and look for NVRM lines in the kernel log."
-        raise UnavailableError(str(error), cure) from error
+        raise SetUpError(str(error), cure) from error
 
 
 def visible_devices() -> dict[str, Any]:
@@ -102,7 +102,7 @@ class Device:
         if uuid not in devices:
             hidden = "CUDA_VISIBLE_DEVICES" in os.environ
             cure = "Turn MIG off" + (", and check that CUDA_VISIBLE_DEVICES lists it." if hidden else ".")
-            raise UnavailableError("CUDA does not show this card", cure)
+            raise SetUpError("CUDA does not show this card", cure)
         self._device = devices[uuid]
         self._context = _call(driver.cuDevicePrimaryCtxRetain, self._device)
         self.make_current()

@@ -8,13 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qual.hardware.errors import CudaError, UnavailableError
+from qual.hardware.errors import CudaError, SetUpError, install_cure
+from qual.words import printable
 
 if TYPE_CHECKING:
     from qual.hardware.cuda import Buffer, Device
 
 _LIBRARY = "libnccl.so.2"
-_INSTALL_CURE = "Install NCCL: pip install '.[nccl]' in Rackwright's checkout, or NVIDIA's libnccl2 package."
+_INSTALL_CURE = f"{install_cure('NCCL', 'nccl')} NVIDIA's package libnccl2 will do too."
 
 # From nccl.h. Its enums are ints, and a communicator and a stream are pointers.
 _UINT64, _SUM = 5, 0
@@ -93,11 +94,11 @@ def path_variables(
                     if equals:
                         settings.setdefault(name, value)
     settings |= environment
-    return {name: _printable(settings[name])[:_LONGEST_VALUE] for name in _PATH_VARIABLES if name in settings}
-
-
-def _printable(text: str) -> str:
-    return "".join(character if character.isprintable() else " " for character in text).strip()
+    return {
+        name: printable(settings[name]).strip()[:_LONGEST_VALUE]
+        for name in _PATH_VARIABLES
+        if name in settings
+    }
 
 
 def _load() -> ctypes.CDLL:
@@ -115,18 +116,18 @@ def _load() -> ctypes.CDLL:
             reason = f"it lacks {name}, so it is too old"
         else:
             return library
-    raise UnavailableError(f"NCCL cannot be loaded ({reason})", _INSTALL_CURE)
+    raise SetUpError(f"NCCL cannot be loaded ({reason})", _INSTALL_CURE)
 
 
-def failure(function: str, status: int, meaning: str, last_warning: str) -> CudaError | UnavailableError:
+def failure(function: str, status: int, meaning: str, last_warning: str) -> CudaError | SetUpError:
     """What a status other than success means: a fault of the node, or only of how it is set up."""
     cause = f"{function} failed with {meaning.partition(' (run with')[0]}"
-    if warning := _printable(last_warning).rstrip("."):
+    if warning := printable(last_warning).strip().rstrip("."):
         cause += f": {warning}"
     if cure := next((cure for words, cure in _CURES.items() if words in warning), None):
-        return UnavailableError(cause, cure)
+        return SetUpError(cause, cure)
     if status in (_SYSTEM_ERROR, _INVALID_ARGUMENT, _INVALID_USAGE):
-        return UnavailableError(cause, _SET_UP_CURE)
+        return SetUpError(cause, _SET_UP_CURE)
     return CudaError(cause)
 
 

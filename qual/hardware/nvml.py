@@ -342,7 +342,3 @@ class Nvml:
     def gpus(self) -> list[Gpu]:
         """The cards that answer, in PCI bus order."""
         return [slot for slot in self.slots() if isinstance(slot, Gpu)]
-
-    def unreachable(self) -> list[str]:
-        """Cause and cure for each card that does not answer."""
-        return [str(slot) for slot in self.slots() if isinstance(slot, NvmlError)]

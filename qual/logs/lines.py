@@ -2,6 +2,8 @@
 
 import re
 
+from qual.words import printable
+
 # With or without its function, in the spellings of NVML, sysfs and Xid lines.
 ADDRESS = r"(?<![0-9a-f])[0-9a-f]{4,8}:[0-9a-f]{2}:[0-9a-f]{2}(?:\.[0-7])?"
 # Lines further apart than this are not of one occurrence.
@@ -28,5 +30,4 @@ def same_device(one: str | None, other: str | None) -> bool:
 def quote(line: str, keep_from: int = 0) -> str:
     """Short, on one line, and with nothing that could steer a terminal."""
     start = max(0, keep_from - _QUOTE_CHARACTERS // 4)
-    text = " ".join(line[start : start + _QUOTE_CHARACTERS].split())
-    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
+    return printable(" ".join(line[start : start + _QUOTE_CHARACTERS].split()))

@@ -106,11 +106,14 @@ def _text(content: bytes) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(content.replace(b"\0", b"")), "utf-8-sig", errors="replace")
 
 
+def _cleaned(line: str) -> str:
+    line = line.replace("\0", "")  # left by a crash, just where the last words are
+    return _COLOUR.sub("", line) if "\x1b" in line else line
+
+
 def read_lines(file: Path) -> Iterator[str]:
-    """`-` is standard input. Raises InputError."""
+    """`-` is standard input, which is read to its end before this returns. Raises InputError."""
     content = _content(file)
     if content.startswith(bytes(4)):  # a log that was rotated by truncation
         content = content.lstrip(b"\0")
-    for line in _text(content):
-        line = line.replace("\0", "")  # left by a crash, just where the last words are
-        yield _COLOUR.sub("", line) if "\x1b" in line else line
+    return map(_cleaned, _text(content))

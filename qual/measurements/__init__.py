@@ -1,6 +1,6 @@
 """What a run saw, with no opinion on it. None always means not measured."""
 
-from qual.measurements.base import BUSY_CURE, FAULT_CURE, STEP_TITLES, Problem, Record
+from qual.measurements.base import BUSY_CURE, FAULT_CURE, STEP_TITLES, Problem
 from qual.measurements.card import (
     Copy,
     CopyPath,
@@ -18,6 +18,7 @@ from qual.measurements.card import (
     SweepPoint,
 )
 from qual.measurements.run import CpuLoad, Interruption, Measurements, PowerRequest
+from qual.record import Record
 
 __all__ = [
     "BUSY_CURE",

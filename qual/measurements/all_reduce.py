@@ -1,6 +1,7 @@
 """NCCL's all-reduce over the cards together."""
 
-from qual.measurements.base import Problem, Record
+from qual.measurements.base import Problem
+from qual.record import Record
 
 
 class AllReduceMessages(Record):

@@ -1,8 +1,8 @@
 """What all measurements share: the steps of a run, and why one gave no result."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel, ConfigDict
+from qual.record import Record
 
 ProblemKind = Literal["unavailable", "busy", "crash", "error", "lost", "hang"]
 
@@ -38,10 +38,6 @@ STEP_TITLES = {
 }
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False)
-
-
 class Problem(Record):
     """Why a step gave no result."""
 
@@ -49,3 +45,6 @@ class Problem(Record):
     step: str = ""
     cause: str
     cure: str
+
+    def at(self, step: str | None) -> Self:
+        return self.model_copy(update={"step": step or ""})

@@ -2,7 +2,9 @@
 
 from datetime import datetime
 
-from qual.measurements.base import Record
+from pydantic import PositiveFloat
+
+from qual.record import Record
 
 
 class Norm(Record):
@@ -10,7 +12,7 @@ class Norm(Record):
 
     median: float
     count: int  # cards of the fleet, or runs of one card
-    power_share: float  # of its full rate, the least that a card keeps at that limit
+    power_share: PositiveFloat  # of its full rate, the least that a card keeps at that limit
     drivers: list[str] = []
     since: datetime | None = None  # this and `nodes` are given for a card's own past
     nodes: list[str] = []

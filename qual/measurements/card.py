@@ -2,8 +2,9 @@
 
 from typing import Literal
 
-from qual.measurements.base import Problem, Record
+from qual.measurements.base import Problem
 from qual.measurements.health import AerCounters, CardCounters
+from qual.record import Record
 
 LoadStep = Literal["gemm", "burn", "cpu_burn", "steps"]
 CopyPath = Literal["on_card", "host_to_card", "card_to_host"]
@@ -147,6 +148,10 @@ class GpuMeasurements(Record):
     aer_after: list[AerCounters] = []
     samples: list[Sample] = []
     problems: list[Problem] = []
+
+    @property
+    def simulated(self) -> bool:
+        return "(simulated)" in (self.name or "")
 
     @property
     def all_loads(self) -> list[Load]:

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from qual.measurements.base import Record
+from qual.record import Record
 
 AerSeverity = Literal["correctable", "nonfatal", "fatal"]
 AER_SEVERITIES: tuple[AerSeverity, ...] = ("correctable", "nonfatal", "fatal")

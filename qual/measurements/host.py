@@ -5,7 +5,8 @@ import json
 import math
 from typing import Literal
 
-from qual.measurements.base import Problem, Record
+from qual.measurements.base import Problem
+from qual.record import Record
 
 DiskKind = Literal["nvme", "sata", "virtual", "other"]  # `sata` takes in SAS disks and RAID volumes
 

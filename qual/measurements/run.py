@@ -6,11 +6,12 @@ from typing import Self
 from pydantic import model_validator
 
 from qual.measurements.all_reduce import AllReduce
-from qual.measurements.base import Problem, Record
+from qual.measurements.base import Problem
 from qual.measurements.baseline import Baseline
 from qual.measurements.card import GpuMeasurements, PeerCopy
 from qual.measurements.health import KernelLog
 from qual.measurements.host import DiskTest, Host, NetworkTest, Smart
+from qual.record import Record
 from qual.settings import RunSettings
 
 

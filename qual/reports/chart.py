@@ -32,10 +32,11 @@ class Reference:
 
 @dataclass(frozen=True)
 class Trace:
+    number: int  # gives it the colour and symbol of the GPU with that number
     name: str
     pieces: list[Points]
     marks: Points
-    labels: list[tuple[float, float, str]]
+    labels: Sequence[tuple[float, float, str]] = ()
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,10 @@ class Chart:
     x: axis.Axis
     y: axis.Axis
     traces: list[Trace]
-    levels: list[tuple[float, str]]
-    uprights: list[tuple[float, str]]
+    levels: Sequence[tuple[float, str]] = ()
+    uprights: Sequence[tuple[float, str]] = ()
+    shaded: tuple[float, str] | None = None  # from this x on, and why
+    guide: Points | None = None  # a dashed line
 
 
 def line_chart(
@@ -90,6 +93,7 @@ def _trace(series: Series, place: int, lines: int, x: axis.Axis, y: axis.Axis) -
     pieces = [list(filter(None, run)) for known, run in groupby(placed, key=bool) if known]
     points = [point for piece in pieces for point in piece]
     return Trace(
+        place,
         series.name,
         pieces,
         points if len(points) <= _MOST_MARKED_POINTS else staggered_marks(points, place, lines),

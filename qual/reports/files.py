@@ -4,7 +4,6 @@ import codecs
 import contextlib
 import os
 import re
-import stat
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from qual.errors import InputError, describe_invalid
 from qual.report import Report
 from qual.reports.junit import junit_xml
 from qual.reports.node_page import node_page
+from qual.user_files import read_limited
 
 _MAX_REPORT_BYTES = 64 << 20
 _CURE = "It should be a report.json written by this version's `qual run`."
@@ -87,13 +87,5 @@ def parse_report(content: bytes, source: object, *, samples: bool = True) -> Rep
 
 
 def read_report(path: Path, *, samples: bool = True) -> Report:
-    try:
-        with path.open("rb") as file:
-            found = os.fstat(file.fileno())
-            size_bytes = found.st_size if stat.S_ISREG(found.st_mode) else _MAX_REPORT_BYTES
-            content = file.read(min(size_bytes, _MAX_REPORT_BYTES) + 1)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. {_CURE}") from error
-    if len(content) > _MAX_REPORT_BYTES:
-        raise InputError(f"{path}: it is larger than {_MAX_REPORT_BYTES >> 20} MiB. {_CURE}")
+    content = read_limited(path, _MAX_REPORT_BYTES, if_unreadable=_CURE, if_larger=_CURE)
     return parse_report(content, path, samples=samples)

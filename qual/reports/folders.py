@@ -40,7 +40,7 @@ def read_stored_fleet(folder: Path) -> StoredFleet:
             stored.reports[node.name] = report = read_report(path, samples=False)
             stored.present[node.name] = digest(report)
         except InputError as error:
-            if not isinstance(error.__cause__, FileNotFoundError | NotADirectoryError):
+            if not isinstance(error.__context__, FileNotFoundError | NotADirectoryError):
                 # Without the folder, so that the page is the same wherever the reports lie.
                 stored.unreadable[node.name] = str(error).replace(str(path), path.name, 1)
             elif any(os.path.lexists(node / name) for name in _SIGNS_OF_A_NODE):

@@ -1,11 +1,10 @@
-"""The geometry of the node page's plots. The template turns it into SVG."""
+"""The node page's charts, with a line for each card."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from qual.measurements import GpuMeasurements, Measurements, Sample, SweepLoad
 from qual.reports import axis
-from qual.reports.chart import BOTTOM, LEFT, RIGHT, TOP, Points, staggered_marks
+from qual.reports.chart import BOTTOM, LEFT, RIGHT, TOP, Chart, Points, Trace, staggered_marks
 
 _READINGS = {
     "temperature_celsius": "Temperature in the burns, °C",
@@ -20,29 +19,15 @@ _SWEEP_PLOTS: tuple[tuple[SweepLoad, str, str], ...] = (
 )
 
 
-@dataclass(frozen=True)
-class Line:
-    gpu: int
-    points: Points
-    marks: Points  # where the card's own symbol is drawn
-
-
-@dataclass(frozen=True)
-class Plot:
-    title: str
-    x_title: str
-    x: axis.Axis
-    y: axis.Axis
-    lines: list[Line]
-    shaded_from_x: float | None = None
-    limit_line: Points | None = None
+def _trace(gpu: int, points: Points, marks: Points) -> Trace:
+    return Trace(gpu, f"GPU {gpu}", [points], marks)
 
 
 def _placed(points: Points, x: axis.Axis, y: axis.Axis) -> Points:
     return [(x.at(across), y.at(up)) for across, up in points]
 
 
-def _over_time(title: str, series: dict[int, Points], shaded_from_seconds: float | None) -> Plot:
+def _over_time(title: str, series: dict[int, Points], cpu_from_seconds: float | None) -> Chart:
     last_seconds = max(1.0, *(seconds for points in series.values() for seconds, _ in points))
     unit, per_unit = ("Minutes", 60) if last_seconds > 600 else ("Seconds", 1)
     x = axis.Axis(0, last_seconds / per_unit, LEFT, RIGHT)
@@ -50,9 +35,9 @@ def _over_time(title: str, series: dict[int, Points], shaded_from_seconds: float
     lines = []
     for place, (gpu, points) in enumerate(series.items()):
         placed = _placed([(seconds / per_unit, value) for seconds, value in points], x, y)
-        lines.append(Line(gpu, placed, staggered_marks(placed, place, len(series))))
-    shaded = x.at(shaded_from_seconds / per_unit) if shaded_from_seconds is not None else None
-    return Plot(title, unit, x, y, lines, shaded_from_x=shaded)
+        lines.append(_trace(gpu, placed, staggered_marks(placed, place, len(series))))
+    shaded = (x.at(cpu_from_seconds / per_unit), "CPU loaded") if cpu_from_seconds is not None else None
+    return Chart(title, unit, "", x, y, lines, shaded=shaded)
 
 
 def _series(seen: Measurements, reading: str, when: Callable[[Sample], float | None]) -> dict[int, Points]:
@@ -67,7 +52,7 @@ def _series(seen: Measurements, reading: str, when: Callable[[Sample], float | N
     return {gpu: points for gpu, points in series.items() if points}
 
 
-def burn_plots(seen: Measurements) -> list[Plot]:
+def burn_plots(seen: Measurements) -> list[Chart]:
     """Both burns on one time axis. A reading that no card gave gets no plot."""
     samples = [sample for gpu in seen.gpus for sample in gpu.samples]
     starts = {"burn": 0.0, "cpu_burn": max((s.seconds for s in samples if s.step == "burn"), default=0)}
@@ -83,7 +68,7 @@ def burn_plots(seen: Measurements) -> list[Plot]:
     ]
 
 
-def step_plots(seen: Measurements) -> list[Plot]:
+def step_plots(seen: Measurements) -> list[Chart]:
     series = _series(seen, "power_watts", lambda sample: sample.seconds if sample.step == "steps" else None)
     return [_over_time("Draw in the load steps, W", series, None)] if series else []
 
@@ -96,7 +81,7 @@ def _curve(gpu: GpuMeasurements, load: SweepLoad, reading: str) -> Points:
     )
 
 
-def sweep_plots(seen: Measurements) -> list[Plot]:
+def sweep_plots(seen: Measurements) -> list[Chart]:
     plots = []
     for load, reading, title in _SWEEP_PLOTS:
         if curves := {gpu.index: curve for gpu in seen.gpus if (curve := _curve(gpu, load, reading))}:
@@ -106,7 +91,7 @@ def sweep_plots(seen: Measurements) -> list[Plot]:
             x = axis.around(limits, LEFT, RIGHT)
             y = axis.from_zero(values + (limits if is_draw else []), BOTTOM, TOP)
             placed = {gpu: _placed(curve, x, y) for gpu, curve in curves.items()}
-            lines = [Line(gpu, points, points) for gpu, points in placed.items()]
+            lines = [_trace(gpu, points, points) for gpu, points in placed.items()]
             limit_line = _placed([(x.low, x.low), (max(limits), max(limits))], x, y) if is_draw else None
-            plots.append(Plot(title, "Power limit, W", x, y, lines, limit_line=limit_line))
+            plots.append(Chart(title, "Power limit, W", "", x, y, lines, guide=limit_line))
     return plots

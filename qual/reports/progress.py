@@ -140,7 +140,7 @@ class Progress:
     def _draw(self, live: Live, seen: Measurements) -> None:
         self._last_shown = now = self._clock()
         elapsed, planned = now - self._step_started, _planned_seconds(seen)
-        simulated = " (simulated)" if any("(simulated)" in (gpu.name or "") for gpu in seen.gpus) else ""
+        simulated = " (simulated)" if any(gpu.simulated for gpu in seen.gpus) else ""
         times = _clock(elapsed) + (f" of {_clock(planned)}" if planned else "")
         heading = Text.assemble(
             f"\n{printable(seen.node)}{simulated}: ",

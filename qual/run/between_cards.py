@@ -54,7 +54,7 @@ class BetweenCards:
         self._crew.wait([worker], START_SECONDS + plan.copy_seconds(settings))
         copy = PeerCopy(source=source.index, destination=destination.index)
         if isinstance(worker.answer, Problem):
-            copy.problem = worker.answer.model_copy(update={"step": "peer_copy"})
+            copy.problem = worker.answer.at("peer_copy")
             self._crew.tell_all(NVML_SECONDS, "read_counters")  # drops a card that is lost or hangs
         else:
             copy.direct, copy.result = worker.answer
@@ -76,6 +76,6 @@ class BetweenCards:
             self._crew.wait([worker], START_SECONDS)
         worker.kill()
         if isinstance(worker.answer, Problem):
-            outcome.problem = worker.answer.model_copy(update={"step": "all_reduce"})
+            outcome.problem = worker.answer.at("all_reduce")
         else:
             outcome.result = worker.answer

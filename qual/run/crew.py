@@ -74,7 +74,7 @@ class Crew:
         for gpu in cards:
             worker = self._workers[gpu.index]
             if isinstance(worker.answer, Problem):
-                gpu.problems.append(worker.answer.model_copy(update={"step": self._seen.unfinished_step}))
+                gpu.problems.append(worker.answer.at(self._seen.unfinished_step))
                 self.drop(gpu)
             elif not worker.pending:
                 yield gpu, worker.answer

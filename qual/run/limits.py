@@ -90,7 +90,7 @@ class Limits:
                 gpu.limit_watts = self.change({gpu.index: watts}).get(gpu.index)
             gpu.limit_wanted_watts = watts
         except LimitError as error:
-            gpu.problems.append(error.problem.model_copy(update={"step": "limit"}))
+            gpu.problems.append(error.problem.at("limit"))
             if self._crew.has(gpu):
                 self._crew.drop(gpu)
 
@@ -146,7 +146,7 @@ class Limits:
             wait_for_answers(workers, NVML_SECONDS + self._settings.deadline_seconds, lambda: None)
         for gpu, worker in zip(changed, workers, strict=True):
             if isinstance(worker.answer, Problem):
-                gpu.problems.append(worker.answer.model_copy(update={"step": "restore"}))
+                gpu.problems.append(worker.answer.at("restore"))
             else:
                 gpu.limit_after_watts = worker.answer
         failed = [gpu for gpu in changed if gpu.limit_after_watts != gpu.limit_before_watts]

@@ -10,10 +10,11 @@ from importlib import metadata
 from typing import Any, Protocol
 
 from qual import numbering, plan
-from qual.checks import counters, disk, network, smart
+from qual.checks import disk, network, smart
 from qual.checks.cpu import CpuBurn
 from qual.checks.host import describe_host
 from qual.checks.kernel_log import LogWatch
+from qual.hardware import aer
 from qual.measurements import Interruption, LoadStep, Measurements, Problem
 from qual.run.agent import Agent
 from qual.run.between_cards import BetweenCards
@@ -135,7 +136,7 @@ class Run:
         self._crew.wait([worker], seconds)
         if not isinstance(worker.answer, Problem):
             return worker.answer
-        self._seen.problems.append(worker.answer.model_copy(update={"step": self._seen.unfinished_step}))
+        self._seen.problems.append(worker.answer.at(self._seen.unfinished_step))
         self._dismiss_errand_worker()
         return None
 
@@ -162,7 +163,7 @@ class Run:
         self._limits.note_what_is_expected()
         for gpu in seen.gpus:
             if gpu.bus_id:
-                gpu.aer_before = counters.read_aer(root, gpu.bus_id)
+                gpu.aer_before = aer.read_link(root, gpu.bus_id)
 
     def _watch_log(self) -> None:
         self._log = LogWatch(self._settings.host_root)
@@ -292,6 +293,6 @@ class Run:
     def _read_the_kernels_errors(self) -> None:
         for gpu in self._seen.gpus:
             if gpu.bus_id:
-                gpu.aer_after = counters.read_aer(self._settings.host_root, gpu.bus_id)
+                gpu.aer_after = aer.read_link(self._settings.host_root, gpu.bus_id)
         if self._log:
             self._log.finish()

@@ -31,7 +31,7 @@ class Sweep:
                     {index: watts for index, watts in zip(planned, row, strict=True) if watts}, _BOTH
                 )
         except LimitError as error:
-            self._seen.sweep_obstacle = error.problem.model_copy(update={"step": "sweep"})
+            self._seen.sweep_obstacle = error.problem.at("sweep")
         with contextlib.suppress(LimitError):  # as above; the run's end restores them in any case
             self._limits.change(held_watts)
 

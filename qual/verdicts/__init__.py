@@ -126,7 +126,7 @@ def judge(seen: Measurements) -> Report:
         node=seen.node,
         verdict=verdict if gpus or findings else Verdict.INCOMPLETE,
         degraded=any(gpu.disabled for gpu in seen.gpus),
-        simulated=any("(simulated)" in (gpu.name or "") for gpu in seen.gpus),
+        simulated=any(gpu.simulated for gpu in seen.gpus),
         driver_version=seen.driver_version,
         gpus=gpus,
         findings=degraded.with_the_way_on(findings, seen),

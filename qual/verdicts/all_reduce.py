@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from qual.measurements import Measurements, Problem
 from qual.measurements.all_reduce import AllReduce, AllReduceResult
 from qual.report import Finding, Verdict, finding, numbered
+from qual.words import binary_size
 
 _NODE_FAULTS = ("error", "lost", "hang")
 _WORD_BYTES = 8
@@ -21,10 +22,6 @@ _LOOK_BEYOND_PEER_ACCESS = (
     "--ulimit memlock=-1."
 )
 _GET_THE_LOG = "For NCCL's own account, add NCCL_DEBUG=INFO NCCL_DEBUG_FILE=nccl.log."
-
-
-def _size(size_bytes: int) -> str:
-    return f"{size_bytes / 2**20:g} MiB" if size_bytes >= 2**20 else f"{size_bytes / 2**10:g} KiB"
 
 
 def _variables(test: AllReduce) -> str:
@@ -53,7 +50,7 @@ def _judge_problem(test: AllReduce, problem: Problem) -> Finding:
 def _wrong_sums(result: AllReduceResult) -> list[str]:
     return [
         f"{sum(each.words_wrong_by_rank):,} of {each.words_checked:,} words "
-        f"in messages of {_size(each.size_bytes)}"
+        f"in messages of {binary_size(each.size_bytes)}"
         for each in result.messages
         if any(each.words_wrong_by_rank)
     ]
@@ -90,7 +87,7 @@ def _good_result(test: AllReduce | None) -> AllReduceResult | None:
 def notes(seen: Measurements) -> Iterator[str]:
     test = seen.all_reduce
     if test and (result := _good_result(test)):
-        sizes = [_size(each.size_bytes) for each in result.messages]
+        sizes = [binary_size(each.size_bytes) for each in result.messages]
         rate = result.bus_gb_per_second
         yield (
             f"NCCL {result.nccl_version} summed messages of {', '.join(sizes)} correctly over "

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from qual.logs.lines import same_device
 from qual.measurements import GpuMeasurements, Measurements
+from qual.report import numbered
 
 
 def card_of(bus_id: str | None, gpus: list[GpuMeasurements]) -> GpuMeasurements | None:
@@ -15,10 +16,10 @@ def card_of(bus_id: str | None, gpus: list[GpuMeasurements]) -> GpuMeasurements 
 
 def gaps_by_card(seen: Measurements, gaps: Callable[[GpuMeasurements], Iterator[str]]) -> Iterator[str]:
     """One sentence for each gap, naming the tested cards that have it. A run under way has no gaps yet."""
-    cards: dict[str, list[str]] = {}
+    cards: dict[str, list[int]] = {}
     for gpu in seen.gpus:
         if gpu.counters_after or (gpu.loads and not seen.unfinished_step):
             for gap in gaps(gpu):
-                cards.setdefault(gap, []).append(str(gpu.index))
+                cards.setdefault(gap, []).append(gpu.index)
     for gap, numbers in cards.items():
-        yield f"{'GPUs' if len(numbers) > 1 else 'GPU'} {', '.join(numbers)}: {gap}."
+        yield f"{numbered(numbers)}: {gap}."

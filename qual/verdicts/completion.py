@@ -10,6 +10,7 @@ from qual.measurements import BUSY_CURE, STEP_TITLES, GpuMeasurements, Load, Loa
 from qual.report import Finding, Verdict, finding, names
 from qual.settings import FULL_GEMM_SIZE, RunSettings
 from qual.verdicts.conditions import limit_cure
+from qual.words import counted
 
 # Of a burn at the full size. Smaller products take less time than it takes to queue them.
 MIN_VERIFIED_SHARE = 0.5
@@ -80,7 +81,7 @@ def judge_node(seen: Measurements) -> Iterator[Finding]:
 def _judge_count(seen: Measurements) -> Iterator[Finding]:
     profile, count = seen.settings.profile, len(seen.gpus)
     if profile and count != profile.gpu_count:
-        message = f"the driver sees {count} GPUs, and the profile has {profile.gpu_count}"
+        message = f"the driver sees {counted(count, 'GPU')}, and the profile has {profile.gpu_count}"
         if count < profile.gpu_count and (unseen := plan.unseen_bus_ids(seen)):
             message += f"; the bus also has {', '.join(unseen)}"
         action = (

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from qual.measurements import STEP_TITLES, Copy, GpuMeasurements, Load, Measurements, MemoryTest, PeerCopy
 from qual.report import Finding, Verdict, finding
 from qual.verdicts.completion import judge_problem
+from qual.words import counted
 
 RETURN_CURE = (
     "Do not use this card. Remove any overclock and run again; if it repeats, return it with this report."
@@ -19,8 +20,8 @@ _DISTRUST_IT = "Power-cycle the node and run again. If it repeats on this card a
 def _counts_add_up(gpu: GpuMeasurements) -> list[bool]:
     """For each set of counters that was read from the card."""
     copies = [copy for path, copy in gpu.copies.items() if path != "card_to_host"]  # the host counts that
-    counted: list[Load | Copy | MemoryTest] = [*gpu.all_loads, *copies, *([gpu.memory] if gpu.memory else [])]
-    return [each.counts_add_up for each in counted]
+    results: list[Load | Copy | MemoryTest] = [*gpu.all_loads, *copies, *([gpu.memory] if gpu.memory else [])]
+    return [each.counts_add_up for each in results]
 
 
 def _reads_back_nonsense(gpu: GpuMeasurements) -> bool:
@@ -68,9 +69,8 @@ def judge_agreement(gpus: list[GpuMeasurements]) -> Iterator[Finding]:
     for gpu, digest in digests:
         votes = Counter(theirs for other, theirs in digests if other.pci_id == gpu.pci_id)
         if 2 * votes[digest] <= votes.total():
-            message = (
-                f"its product differs from that of {votes.total() - votes[digest]} other card(s) of its model"
-            )
+            others = counted(votes.total() - votes[digest], "other card")
+            message = f"its product differs from that of {others} of its model"
             has_majority = 2 * max(votes.values()) > votes.total()
             action = (
                 RETURN_CURE

@@ -9,6 +9,7 @@ from qual.measurements.host import DiskTest, Smart
 from qual.profile import ScratchProfile
 from qual.report import Finding, Verdict, finding
 from qual.settings import FULL_DISK_MIB, RunSettings
+from qual.words import counted
 
 MIN_JUDGED_SECONDS = 1
 WORN_PERCENT = 90
@@ -92,7 +93,7 @@ def _damage(smart: Smart) -> list[str]:
         "unreadable sector": smart.pending_sectors,
     }
     return [
-        *(f"{count:,} {name}{'s' * (count > 1)}" for name, count in counts.items() if count),
+        *(counted(count, name) for name, count in counts.items() if count),
         *(f"{name} past its threshold" for name in smart.failing_attributes),
         *(["a failed self-test"] if smart.failed_self_test else []),
     ]
@@ -156,4 +157,4 @@ def not_judged(seen: Measurements) -> Iterator[str]:
     elif not (test or settings.scratch or seen.unfinished_step or seen.problems):
         path = settings.profile.scratch.path if settings.profile and settings.profile.scratch else None
         reason = f"no disk was found mounted at the profile's {path}" if path else "no folder was named"
-        yield f"The scratch disk: {reason}. Give --scratch FOLDER to test it."
+        yield f"The scratch disk: {reason}. Give --scratch DIR to test it."

@@ -44,7 +44,7 @@ def _processor(seen: Measurements) -> str:
 
 
 def kind_prefix(gpu: GpuMeasurements) -> str:
-    return f"{gpu.pci_id or gpu.name}{' (simulated)' if '(simulated)' in (gpu.name or '') else ''}: "
+    return f"{gpu.pci_id or gpu.name}{' (simulated)' if gpu.simulated else ''}: "
 
 
 def conditions_of(kind: str) -> str:

@@ -10,6 +10,7 @@ from qual.settings import FULL_BUFFER_MIB, FULL_GEMM_SIZE, RunSettings
 from qual.verdicts import bounds, medians, readings
 from qual.verdicts.figures import Figure, figures_of, values_of
 from qual.verdicts.metrics import GEMM_METRICS, GROUPS, HOST_METRICS, METRICS
+from qual.words import counted
 
 _USE_FULL_SIZE = "Run again with the default --gemm-size and --buffer-mib."
 _CHECK_THE_HOST = "Check the host's memory channels, and the BIOS's IOMMU and PCIe settings."
@@ -95,13 +96,14 @@ def against_medians(metric: str, rate: Rate) -> Iterator[Shortfall]:
             verdict(median * about.fail_below), _under(rate, median, "its node's median"), about.action
         )
     if (median := rate.fleet_median) and rate.value < median * about.warn_below:
+        cards = counted(rate.fleet_cards or 0, "card")
         yield Shortfall(
             verdict(median * about.fail_below, card_alone),
-            _under(rate, median, "the fleet's median", f"{rate.fleet_cards:,} cards", rate.fleet_differs_by),
+            _under(rate, median, "the fleet's median", cards, rate.fleet_differs_by),
             _outside_action(metric, rate.fleet_differs_by),
         )
     if (median := rate.history_median) and rate.value < median * about.warn_below:
-        runs = f"{rate.history_runs} earlier run{'' if rate.history_runs == 1 else 's'}"
+        runs = counted(rate.history_runs or 0, "earlier run")
         yield Shortfall(
             verdict(rate.history_fails_under or 0, card_alone),
             _under(rate, median, "its own past median", runs, rate.history_differs_by),

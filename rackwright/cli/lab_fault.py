@@ -10,21 +10,21 @@ from rackwright.lab.simulator.node import MAX_XIDS
 
 
 def fault_command(
-    name: Annotated[str, typer.Argument(help="The node, such as node01.")],
-    gpu: Annotated[int, typer.Option(metavar="NUMBER", help="The card, counted from 0 in bus order.")],
+    name: Annotated[str, typer.Argument(metavar="NODE", help="The node, such as node01.")],
+    gpu: Annotated[int, typer.Option(metavar="N", help="The card, counted from 0 in bus order.")],
     pcie_errors: Annotated[
         int | None,
-        typer.Option(metavar="COUNT", min=1, max=1_000_000, help="Correctable errors on its link."),
+        typer.Option(metavar="N", min=1, max=1_000_000, help="Correctable errors on its link."),
     ] = None,
     xid: Annotated[
         list[int] | None,
-        typer.Option(metavar="CODE", min=1, max=999, help="Log this Xid, such as 13 or 62. Repeat for more."),
+        typer.Option(metavar="N", min=1, max=999, help="Log this Xid, such as 13 or 62. Repeat for more."),
     ] = None,
     link_width: Annotated[
-        int | None, typer.Option(metavar="LANES", help="Its link trains down to 1, 2, 4 or 8 lanes.")
+        int | None, typer.Option(metavar="N", help="Its link trains down to 1, 2, 4 or 8 lanes.")
     ] = None,
     link_generation: Annotated[
-        int | None, typer.Option(metavar="NUMBER", help="Its link reaches only this generation.")
+        int | None, typer.Option(metavar="N", help="Its link reaches only this generation.")
     ] = None,
     cooling: Annotated[
         float | None, typer.Option(metavar="SHARE", help="It keeps this share of its cooling, such as 0.5.")

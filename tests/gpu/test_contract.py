@@ -12,7 +12,7 @@ from qual.checks import copies, reference  # noqa: E402
 from qual.checks.gemm import GemmLoad  # noqa: E402
 from qual.hardware.blas import Blas  # noqa: E402
 from qual.hardware.cuda import Device, visible_devices  # noqa: E402
-from qual.hardware.errors import UnavailableError  # noqa: E402
+from qual.hardware.errors import SetUpError  # noqa: E402
 
 MIB = 1 << 20
 
@@ -24,7 +24,7 @@ def upload(device, array, buffer):
 
 def test_nvml_describes_each_card(nvml):
     gpus = nvml.gpus()
-    assert nvml.unreachable() == []
+    assert len(gpus) == nvml.count()
     assert [gpu.bus_id for gpu in gpus] == sorted(gpu.bus_id for gpu in gpus)
     for gpu in gpus:
         assert re.fullmatch(r"[0-9a-f]{4,}:[0-9a-f]{2}:[0-9a-f]{2}\.\d", gpu.bus_id)
@@ -41,12 +41,12 @@ def test_cuda_and_nvml_agree_on_uuids(nvml):
 
 
 def test_an_unknown_uuid_is_refused(gpus):
-    with pytest.raises(UnavailableError, match="does not show this card"):
+    with pytest.raises(SetUpError, match="does not show this card"):
         Device("GPU-00000000-0000-0000-0000-000000000000")
 
 
 def test_running_out_of_memory_is_not_a_fault_of_the_card(device):
-    with pytest.raises(UnavailableError, match="OUT_OF_MEMORY"), device.buffer(1 << 40):
+    with pytest.raises(SetUpError, match="OUT_OF_MEMORY"), device.buffer(1 << 40):
         pass
 
 

@@ -8,7 +8,7 @@ import pytest
 
 from qual.checks.all_reduce import bus_gb_per_second
 from qual.hardware import nccl
-from qual.hardware.errors import CudaError, UnavailableError
+from qual.hardware.errors import CudaError, SetUpError
 from qual.measurements import FAULT_CURE, Problem
 from qual.measurements.all_reduce import AllReduce, AllReduceMessages, AllReduceResult
 from qual.verdicts import all_reduce
@@ -115,7 +115,7 @@ def test_a_single_card_is_not_told_to_try_nccl():
 )
 def test_errors_of_set_up_are_told_from_faults(status, warning, cure):
     error = nccl.failure("ncclGroupEnd", status, "an error (run with NCCL_DEBUG=INFO for details)", warning)
-    assert type(error) is (UnavailableError if cure else CudaError)
+    assert type(error) is (SetUpError if cure else CudaError)
     assert warning in str(error)
     assert not cure or cure in error.cure
 
@@ -125,7 +125,7 @@ def test_errors_of_set_up_are_told_from_faults(status, warning, cure):
 )
 def test_a_missing_or_old_library_gets_the_cure(monkeypatch, library, reason):
     monkeypatch.setattr(nccl, "_LIBRARY", library)
-    with pytest.raises(UnavailableError, match=rf"{reason}.*pip install '\.\[nccl\]'"):
+    with pytest.raises(SetUpError, match=rf"{reason}.*pip install '\.\[nccl\]'"):
         nccl.Nccl()
 
 
@@ -139,7 +139,7 @@ def test_only_settings_that_change_the_path_are_recorded(tmp_path):
     }
     assert nccl.path_variables(environment, tmp_path / "system") == {
         "NCCL_ALGO": "Ring",
-        "NCCL_PROTO": "Simple",
+        "NCCL_PROTO": "?Simple",
         "NCCL_SHM_DISABLE": "1",
     }
     assert nccl.path_variables({"NCCL_CONF_FILE": str(tmp_path)}, tmp_path / "absent") == {}

@@ -11,7 +11,7 @@ import pytest
 
 from qual.checks import reference
 from qual.hardware import compiler, cuda
-from qual.hardware.errors import UnavailableError
+from qual.hardware.errors import SetUpError
 from tests.qual.simulated import CHECKOUT, Node, card, hide_modules
 
 
@@ -27,7 +27,7 @@ def test_the_kernels_compile_for_every_architecture():
 
 
 def test_a_card_too_old_for_nvrtc_gets_a_reason():
-    with pytest.raises(UnavailableError, match="sm_70"):
+    with pytest.raises(SetUpError, match="sm_70"):
         compiler.compile_kernels(70)
 
 
@@ -35,7 +35,7 @@ def test_a_driver_too_old_gets_the_cure(monkeypatch):
     monkeypatch.setattr(
         cuda.driver, "cuDriverGetVersion", lambda: (cuda.driver.CUresult.CUDA_SUCCESS, 12_040)
     )
-    with pytest.raises(UnavailableError, match=r"CUDA 12\.4.*driver 580 or later"):
+    with pytest.raises(SetUpError, match=r"CUDA 12\.4.*driver 580 or later"):
         cuda.visible_devices()
 
 

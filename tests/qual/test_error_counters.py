@@ -5,8 +5,8 @@ from pathlib import Path
 import pynvml
 import pytest
 
-from qual.checks.counters import read_aer, read_card
-from qual.hardware.aer import parse_count
+from qual.checks.counters import read_card
+from qual.hardware.aer import parse_count, read_link
 from qual.hardware.nvml import Gpu, NvmlError
 from qual.measurements.health import AerCount, CardCounters, EccErrors, SparedMemory
 from tests.qual.kernel_lines import CARD, PORT
@@ -29,7 +29,7 @@ def test_the_card_and_the_port_right_above_it_are_read(tmp_path):
     )
     (card / "aer_dev_fatal").write_text("DLP 0\nSD")
     (card.parent / "aer_dev_nonfatal").write_text("CmpltTO 1\nTOTAL_ERR_NONFATAL 1\n")
-    assert [(each.bus_id, each.counts, each.silenced_by) for each in read_aer(tmp_path, CARD)] == [
+    assert [(each.bus_id, each.counts, each.silenced_by) for each in read_link(tmp_path, CARD)] == [
         (
             CARD,
             {"correctable": AerCount(total=2, by_error={"Receiver Error": 2, "dev_cor_errs_bit[3]": 1})},
@@ -40,9 +40,9 @@ def test_the_card_and_the_port_right_above_it_are_read(tmp_path):
 
 
 def test_no_sysfs_or_no_port_gives_no_counts(tmp_path):
-    assert [(each.bus_id, each.counts) for each in read_aer(tmp_path, CARD)] == [(CARD, {})]
+    assert [(each.bus_id, each.counts) for each in read_link(tmp_path, CARD)] == [(CARD, {})]
     plug(tmp_path, CARD)
-    assert [(each.bus_id, each.counts) for each in read_aer(tmp_path, CARD)] == [(CARD, {})]
+    assert [(each.bus_id, each.counts) for each in read_link(tmp_path, CARD)] == [(CARD, {})]
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_counters_that_stand_still_say_why(tmp_path, command_line, services, cau
     (tmp_path / "proc/cmdline").write_text(command_line)
     for service in services:
         (port / f"{PORT}:{service}").mkdir()
-    silenced_by = read_aer(tmp_path, CARD)[0].silenced_by
+    silenced_by = read_link(tmp_path, CARD)[0].silenced_by
     assert cause in silenced_by if cause else silenced_by is None
 
 

@@ -89,7 +89,7 @@ def test_a_profile_file_reads_however_it_was_saved(tmp_path, encoding):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--profile", "rtx4090x5"], "Built in: rtx4090x4"),
+        (["--profile", "rtx4090x5"], "built-in name: rtx4090x4"),
         (["--profile", "misspelt.yml"], "gpu_cuont: is not a known key"),
         (["--profile", "broken.yml"], "broken.yml:1: not valid YAML: expected"),
         (["--profile", "twice.json"], "twice.json: 'gpu_count' is given twice"),

@@ -319,3 +319,4 @@ def test_without_the_gpu_extra_the_report_gives_the_cure(tmp_path):
 
     assert outcomes(report) == [("incomplete", "start")]
     assert "pip install '.[gpu]'" in report["findings"][0]["action"]
+    assert "pip install 'rackwright[gpu] @ git+URL'" in report["findings"][0]["action"]

@@ -54,7 +54,7 @@ def test_faults_that_are_commented_out_leave_a_healthy_card(tmp_path):
         ("gpus:\xc2\xa0\n  - model: h100", "non-breaking spaces"),
         ("# caf\xe9", "Save it as UTF-8"),
         pytest.param("[" * 5000, "not valid YAML", id="deep"),
-        pytest.param("#" * 70_000, "at most 64 KiB", id="huge"),
+        pytest.param("#" * 70_000, "larger than 64 KiB", id="huge"),
     ],
 )
 def test_a_bad_file_gets_a_message_with_its_place(tmp_path, content, message):

@@ -15,8 +15,9 @@ from pydantic import (
     model_validator,
 )
 
-from qual.documents import DocumentError, parse_yaml
+from qual.documents import parse_yaml
 from qual.errors import InputError
+from qual.user_files import read_limited
 from rackwright.lab.simulator.cards import CardModel, card_models
 from rackwright.lab.simulator.layout import MAX_GPUS
 
@@ -179,8 +180,10 @@ class SimulatedNode(_Section):
 
 def read_node_file(path: Path) -> SimulatedNode:
     """Read and validate a node file. Raises InputError."""
+    cure = "Give a node file: YAML such as `gpus: [{model: rtx4090}]`."
+    content = read_limited(path, MAX_FILE_BYTES, if_unreadable=cure, if_larger=cure)
     try:
-        return SimulatedNode.model_validate(_read_yaml(path))
+        return SimulatedNode.model_validate(parse_yaml(content, str(path)))
     except ValidationError as error:
         lines = []
         for problem in error.errors():
@@ -188,17 +191,3 @@ def read_node_file(path: Path) -> SimulatedNode:
             cause = problem["msg"].removeprefix("Value error, ")
             lines.append(": ".join(filter(None, [str(path), place.lstrip("."), f"{cause}."])))
         raise InputError("\n".join(lines)) from None
-
-
-def _read_yaml(path: Path) -> Any:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot read the node file: {error.strerror}.") from None
-    if len(content) > MAX_FILE_BYTES:
-        raise InputError(f"{path}: a node file is at most {MAX_FILE_BYTES // 1024} KiB. Is this one?")
-    try:
-        return parse_yaml(content, str(path))
-    except DocumentError as error:
-        raise InputError(str(error)) from None
