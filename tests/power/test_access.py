@@ -14,9 +14,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from qual.errors import InputError, RackwrightError, UnavailableError
-from rackwright.cli import locate
 from rackwright.cli.remote import connect_as_operator
-from rackwright.power import certificates, operator
+from rackwright.power import certificates, locate, operator
 from rackwright.power.client import Connection
 from rackwright.power.controller import authority
 from rackwright.power.display import answers
