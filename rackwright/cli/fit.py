@@ -22,7 +22,9 @@ def fit(
             metavar="TOKENS", help="Of one request; 32k is 32,768. Default: the longest that is safe."
         ),
     ] = None,
-    concurrency: Annotated[str | None, typer.Option(metavar="N", help="Requests at once.")] = None,
+    concurrency: Annotated[
+        str | None, typer.Option(metavar="N", help="Requests at once. Default: as many as fit.")
+    ] = None,
     quantization: Annotated[
         str | None,
         typer.Option(
@@ -30,11 +32,14 @@ def fit(
             help="fp8 or bitsandbytes, done at load; awq_marlin or gptq_marlin, for a 4-bit checkpoint.",
         ),
     ] = None,
-    kv_cache_dtype: Annotated[str, typer.Option(metavar="TYPE", help="auto (16 bits) or fp8.")] = "auto",
+    kv_cache_dtype: Annotated[str, typer.Option(metavar="NAME", help="auto (16 bits) or fp8.")] = "auto",
     memory_utilization: Annotated[
-        str, typer.Option(metavar="SHARE", help="vLLM's share of each card's memory.")
+        str, typer.Option(metavar="SHARE", help="vLLM's share of each card's memory, from 0 to 1.")
     ] = "0.9",
-    tensor_parallel: Annotated[str | None, typer.Option(metavar="N", help="Default: the best.")] = None,
+    tensor_parallel: Annotated[
+        str | None,
+        typer.Option(metavar="N", help="Cards that split each layer. Default: the best that fits."),
+    ] = None,
     language_model_only: Annotated[
         bool, typer.Option("--language-model-only", help="Run a vision model without images.")
     ] = False,

@@ -300,9 +300,11 @@ class Rig(ExitStack):
         return [sys.executable, "-m", "rackwright.serving.gateway", *words, *folders, *user]
 
     def check(self, *nodes):
-        return json.loads(subprocess.run(self._command("check", *nodes), capture_output=True).stdout)[
-            "problems"
-        ]
+        told = subprocess.run(self._command("check", "--json", *nodes), capture_output=True).stdout
+        return json.loads(told)["problems"]
+
+    def check_in_words(self, *nodes):
+        return subprocess.run(self._command("check", *nodes), capture_output=True, text=True)
 
     def reload(self):
         return subprocess.run(self._command("reload"), capture_output=True, text=True)

@@ -108,7 +108,7 @@ BAD_INPUT = {
     "no JSON object": ("[]",),
     "too deep": ("[" * 100_000,),
     "not UTF-8": (b"{\xff\xfe}",),
-    "over 16 MiB": (b" " * (17 << 20),),
+    "larger than 16 MiB": (b" " * (17 << 20),),
     "model_type: is missing": ({"bos_token_id": 1},),
     "num_hidden_layers: must be less": (models.LLAMA_8B | {"num_hidden_layers": 10**30},),
     "does not divide 32 heads": (models.LLAMA_8B | {"num_key_value_heads": 5},),
@@ -127,6 +127,18 @@ def test_bad_input_is_named(fit, cause):
     code, out, err = fit(*BAD_INPUT[cause], "--json")
     assert (code, out) == (2, "")
     assert cause in err
+
+
+def test_another_of_the_models_files_is_not_blamed_for_a_missing_key(fit, tmp_path):
+    (tmp_path / "tokenizer_config.json").write_text('{"bos_token": "<s>"}')
+    code, _, err = fit(None, path=tmp_path / "tokenizer_config.json")
+    assert (code, "it is not a model's config.json" in err) == (2, True)
+
+
+def test_too_many_patterns_are_not_cut_short_in_silence(fit):
+    patterns = [f"*.part{number}" for number in range(1001)]
+    code, _, err = fit(models.quantized(models.LLAMA_8B, models.AWQ | {"modules_to_not_convert": patterns}))
+    assert (code, "more than 1,000 patterns" in err) == (3, True)
 
 
 def test_an_unknown_architecture_is_not_guessed_and_its_name_stays_text(fit):

@@ -67,6 +67,9 @@ def test_a_silent_node_delays_one_request_and_an_unknown_name_none(folder):
             assert problems.keys() == {"off", "lost"}
             assert "cannot reach the front" in problems["off"]
             assert "cannot resolve" in problems["lost"]
+            told = rig.check_in_words(odd_name, "lost")
+            assert told.returncode == 1
+            assert told.stdout == f"{odd_name}: The gateway reaches it.\nlost: {problems['lost']}\n"
 
 
 def test_a_reload_that_nginx_does_not_take_is_an_error(folder):

@@ -144,9 +144,10 @@ def test_a_replaced_key_stays_replaced_when_the_old_ones_machine_runs(site):
     assert (site.accepts(old), site.accepts(site.held("second")["ci"])) == (False, True)
 
 
-def test_a_rebuilt_control_host_takes_the_keys_in_the_files_however_they_were_saved(site):
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_rebuilt_control_host_takes_the_keys_in_the_files_however_they_were_saved(site, encoding):
     held, site.record = site.held("first"), keys.KeyRecord()
-    keys.key_file(site.folder / "first", "ci").write_bytes(f"\ufeff{held['ci']} \r\n".encode())
+    keys.key_file(site.folder / "first", "ci").write_bytes(f"{held['ci']} \r\n".encode(encoding))
     site.run("first", ["pat", "ci"])
     assert all(map(site.accepts, held.values()))
 

@@ -147,4 +147,4 @@ def test_the_cause_in_llama_cpps_log_is_kept(cause):
 
 
 def test_a_log_shows_no_secret_and_cannot_steer_the_terminal():
-    assert excerpt(["\x1b[1;36mkey=swordfish\x1b]0;x\x07"], {"MY_KEY": "swordfish"}) == ["key=******** ]0;x"]
+    assert excerpt(["\x1b[1;36mkey=swordfish\x1b]0;x\x07"], {"MY_KEY": "swordfish"}) == ["key=********?]0;x?"]

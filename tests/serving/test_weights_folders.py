@@ -119,6 +119,8 @@ def test_links_of_the_hubs_cache_become_files(tmp_path, store):
         ("config.json", None, "no config.json"),
         ("config.json", b"{", "not valid JSON"),
         ("config.json", b"[]", "no JSON object"),
+        ("config.json", "{}".encode("utf-8-sig"), "Save it as plain UTF-8"),
+        ("config.json", "{}".encode("utf-16"), "Save it as plain UTF-8"),
         ("model.safetensors", None, "no weights that vLLM loads"),
         ("model.safetensors", b"", "holds no weights"),
         ("model.safetensors", b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),

@@ -96,6 +96,7 @@ def test_a_new_revision_fetches_only_what_differs(hub, tmp_path):
             "consolidated.safetensors params.json",
         ),
         ("consolidated.safetensors model.safetensors", ("--load-format=hf",), "model.safetensors"),
+        ("consolidated.safetensors model.safetensors", ("--load_format", "hf"), "model.safetensors"),
     ],
 )
 def test_only_the_form_that_vllm_loads_is_fetched(hub, tmp_path, offered, arguments, fetched):
@@ -122,7 +123,7 @@ def test_a_split_gguf_counts_whole_with_its_projector(hub, tmp_path):
     assert hub.ranges_asked(second) == []
     assert files_in(fetch(hub, tmp_path, model)) == needed
     for wrong, cure in [
-        (gguf_model(second), f"Set `file` to {first}"),
+        (gguf_model(second), f"Name the first, {first}"),
         (gguf_model("m.gguf"), f"one of eyes.gguf, m-q8.gguf, {first}."),
         (gguf_model("m-q8.gguf"), "is not a GGUF file"),
         (TINY, "no config.json.*engine: llama.cpp"),
@@ -152,6 +153,7 @@ def test_a_gguf_header_is_read_and_nothing_after_it():
         (b"GGUF" + struct.pack("<IQQ", 3, 0, 1 << 60), "keys"),
         (b"GGUF" + struct.pack("<IQQQ", 3, 0, 1, 1 << 60), "claims more than"),
         (b"GGUF" + struct.pack("<IQQQI", 3, 0, 1, 0, 99), "type 99"),
+        (b"GGUF" + struct.pack("<IQQQIIQ", 3, 0, 1, 0, 9, 8, 1 << 40), "claims more than"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -6,12 +6,12 @@ from dataclasses import asdict
 from typing import Any
 
 from qual.errors import InputError, UnavailableError
+from qual.words import printable
 from rackwright.serving.fit.cures import cures
 from rackwright.serving.fit.estimate import Split, gib
 from rackwright.serving.fit.plan import plan_model
 from rackwright.serving.fit.problems import BadDescriptionError, CannotSizeError
 from rackwright.serving.fit.question import Question, as_option
-from rackwright.serving.weights.source import printable
 
 
 def answer(question: Question) -> dict[str, Any]:
@@ -20,10 +20,10 @@ def answer(question: Question) -> dict[str, Any]:
         plan = plan_model(*asked)
     except BadDescriptionError as error:
         text = f"{question.place}: {error}. Correct it, or download the model's own file again."
-        raise InputError(printable(text, most=2000)) from None
+        raise InputError(printable(text)) from None
     except CannotSizeError as error:
         text = f"{question.place}: cannot tell whether it fits, as {error}. Only starting it will tell."
-        raise UnavailableError(printable(text, most=2000)) from None
+        raise UnavailableError(printable(text)) from None
     return {
         "fits": plan.fits,
         "tensor_parallel": plan.split.tensor,
@@ -48,7 +48,7 @@ def answer(question: Question) -> dict[str, Any]:
 
 
 def as_text(result: Mapping[str, Any]) -> str:
-    lines = (printable(line, most=2000) for line in _lines(result))
+    lines = (printable(line) for line in _lines(result))
     return "\n".join(textwrap.fill(line, 100, break_on_hyphens=False) for line in lines)
 
 
@@ -80,7 +80,8 @@ def _lines(result: Mapping[str, Any]) -> Iterator[str]:
         "spare": "Left over",
     }
     yield from (f"  {name:<17}{gib(card[f'{key}_bytes']):>10}" for key, name in names.items())
-    yield f"The error is up to {gib(result['error_bytes'])} a card, by the vLLM start-ups in docs/reference/fit.md."
+    error = gib(result["error_bytes"])
+    yield f"The error is up to {error} a card, by the vLLM start-ups in docs/reference/fit.md."
     if result["not_compared"]:
         yield f"Here it may be larger: none of those had {' or '.join(result['not_compared'])}."
     if result["cures"]:

@@ -7,15 +7,8 @@ from pydantic import AliasChoices, Field
 
 from qual.profile import Number
 from rackwright.serving.fit.families import TEXT_FAMILIES, VISION_FAMILIES, family_name
-from rackwright.serving.fit.problems import (
-    BadDescriptionError,
-    CannotSizeError,
-    Count,
-    LayerCount,
-    Section,
-    Size,
-    read_section,
-)
+from rackwright.serving.fit.problems import BadDescriptionError, CannotSizeError
+from rackwright.serving.fit.sections import Count, LayerCount, Section, Size, read_section
 
 # What a vision model may say beside its text_config, and not in it.
 _INHERITED = ("dtype", "torch_dtype", "tie_word_embeddings", "vocab_size")
@@ -68,7 +61,7 @@ class Text(Section):
     n_shared_experts: Count = 0
     first_k_dense_replace: Count = 0
     decoder_sparse_step: Size = 1
-    mlp_only_layers: tuple[Count, ...] = ()
+    mlp_only_layers: frozenset[Count] = frozenset()
     enable_moe_block: bool = False  # experts beside the dense MLP, not in its place
     num_nextn_predict_layers: Count = 0  # in the files, but not loaded
 

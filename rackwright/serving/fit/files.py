@@ -6,13 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from qual.errors import InputError
+from qual.user_files import decode, read_limited
+from qual.words import printable
+from rackwright.serving.fit.families import family_name
 from rackwright.serving.sizing import ModelFacts
 from rackwright.serving.weights.facts import read_facts
 from rackwright.serving.weights.hub import Hub
-from rackwright.serving.weights.source import SourceError, Wanted, printable
+from rackwright.serving.weights.selection import CONFIG
+from rackwright.serving.weights.source import SourceError, Wanted
 
-_MAX_CONFIG_BYTES = 16 << 20
+MAX_CONFIG_BYTES = 16 << 20
 _FETCH_RAW = "Download config.json again with the hub's download button, or from its /resolve/main/ address."
+_WHAT_TO_GIVE = "Give the model's config.json, its folder, or a file whose name ends in .gguf."
 
 
 def read_model(path: Path) -> tuple[ModelFacts, list[str]]:
@@ -20,8 +25,8 @@ def read_model(path: Path) -> tuple[ModelFacts, list[str]]:
     try:
         if path.is_dir():
             return _read_folder(path)
+        path.stat()
         if path.suffix.lower() == ".gguf":
-            path.stat()
             folder = str(path.absolute().parent)
             return _facts(Wanted(source=folder, engine="llama.cpp", file=path.name)), []
         return ModelFacts(config=_read_config(path)), []
@@ -30,16 +35,20 @@ def read_model(path: Path) -> tuple[ModelFacts, list[str]]:
         if re.fullmatch(r"\w[\w.-]*/\w[\w.-]*(?<!\.json)(?<!\.gguf)", str(path), re.ASCII):
             cause += f" For a model on the hub, it is {Hub.endpoint}/{path}/resolve/main/config.json"
     except OSError as error:
-        cause = f"cannot be read: {error.strerror}."
+        cause = f"cannot be read: {error.strerror}. {_WHAT_TO_GIVE}"
     except SourceError as error:
-        cause = str(error)
-    raise InputError(printable(f"{path}: {cause}", most=2000))
+        cause = str(error).removeprefix(f"{path.name} ")
+    raise _refusal(path, cause)
+
+
+def _refusal(path: Path, cause: str) -> InputError:
+    return InputError(printable(f"{path}: {cause}"))
 
 
 def _read_folder(folder: Path) -> tuple[ModelFacts, list[str]]:
-    if not (folder / "config.json").exists():
-        raise SourceError("holds no config.json. Give the model's own folder, or its .gguf file.")
-    config = _read_config(folder / "config.json")
+    if not (folder / CONFIG).exists():
+        raise _refusal(folder, "holds no config.json. Give the model's own folder, or its .gguf file.")
+    config = _read_config(folder / CONFIG)
     try:
         return _facts(Wanted(source=str(folder.absolute()))), []
     except SourceError as error:
@@ -51,26 +60,19 @@ def _facts(wanted: Wanted) -> ModelFacts:
 
 
 def _read_config(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        content = file.read(_MAX_CONFIG_BYTES + 1)
+    content = read_limited(path, MAX_CONFIG_BYTES, if_unreadable=_WHAT_TO_GIVE, if_larger=_WHAT_TO_GIVE)
     if content.startswith(b"GGUF"):
-        raise SourceError("is a GGUF file. Give it a name that ends in .gguf.")
-    if len(content) > _MAX_CONFIG_BYTES:
-        raise SourceError(
-            f"is over {_MAX_CONFIG_BYTES >> 20} MiB. Give the model's config.json, not its weights."
-        )
+        raise _refusal(path, "is a GGUF file. Give it a name that ends in .gguf.")
     try:
-        config = json.loads(content)
+        config = json.loads(decode(content, path))
     except json.JSONDecodeError as error:
-        raise SourceError(f"{_what_it_is(error)}. {_FETCH_RAW}") from None
-    except UnicodeError:
-        raise SourceError(
-            "is not UTF-8 or UTF-16 text. Give the model's config.json, saved as UTF-8."
-        ) from None
+        raise _refusal(path, f"{_what_it_is(error)}. {_FETCH_RAW}") from None
     except (ValueError, RecursionError):
-        raise SourceError(f"has a number too long, or nesting too deep, to be read. {_FETCH_RAW}") from None
+        raise _refusal(path, f"has a number too long, or nesting too deep. {_FETCH_RAW}") from None
     if not isinstance(config, dict):
-        raise SourceError(f"holds no JSON object. {_FETCH_RAW}")
+        raise _refusal(path, f"holds no JSON object. {_FETCH_RAW}")
+    if family_name(config) is None and path.name != CONFIG:
+        raise _refusal(path, f"names no model_type, so it is not a model's config.json. {_WHAT_TO_GIVE}")
     return config
 
 

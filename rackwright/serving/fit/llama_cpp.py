@@ -9,15 +9,8 @@ from pydantic import Field
 from rackwright.serving.fit.cards import GIB, Card
 from rackwright.serving.fit.estimate import Split, Usage
 from rackwright.serving.fit.layers import Cache
-from rackwright.serving.fit.problems import (
-    BadDescriptionError,
-    CannotSizeError,
-    Count,
-    LayerCount,
-    Section,
-    Size,
-    read_section,
-)
+from rackwright.serving.fit.problems import BadDescriptionError, CannotSizeError
+from rackwright.serving.fit.sections import Count, LayerCount, Section, Size, read_section
 from rackwright.serving.fit.vllm_weights import rounded_up
 from rackwright.site.served import Model
 

@@ -1,21 +1,23 @@
 """How weights are quantized, and what that asks of a split and of a card, in vLLM 0.19."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property, lru_cache, partial
 from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
 from qual.profile import WholeNumber
 from rackwright.serving.fit.layers import Matrix
-from rackwright.serving.fit.problems import CannotSizeError, Section, Size, read_section
+from rackwright.serving.fit.problems import CannotSizeError
+from rackwright.serving.fit.sections import Section, Size, read_section
 
 _Bits = Annotated[WholeNumber, Field(ge=1, le=16)]
 _GroupSize = Annotated[WholeNumber, Field(ge=-1, le=2**20)]
 _Name = Annotated[str, Field(max_length=1000)]
-_MOST_PATTERNS = 500
+_MOST_PATTERNS = 1000
 _SKIP_KEYS = (
     "modules_to_not_convert",
     "ignore",
@@ -44,17 +46,27 @@ class Scheme:
     def covers(self, layer: int, matrix: Matrix) -> bool:
         if matrix.is_router or (self.is_experts_only and not matrix.is_expert):
             return False
-        names, patterns = self._skipped
-        parts = f"layers.{layer}.{matrix.name}".split(".")
-        runs = {".".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end)}
-        dotted = f".{'.'.join(parts)}."
-        return not (runs & names or any(fnmatchcase(dotted, f"*.{each}.*") for each in patterns))
+        return not self._is_skipped(f"layers.{layer}.{matrix.name}")
 
     @cached_property
-    def _skipped(self) -> tuple[set[str], list[str]]:
-        globs = {_as_glob(each) for each in self.skipped}
-        patterns = {each for each in globs if "*" in each}
-        return globs - patterns, sorted(patterns)[:_MOST_PATTERNS]
+    def _is_skipped(self) -> Callable[[str], bool]:
+        return _matcher(self.skipped)
+
+
+@lru_cache(maxsize=4)  # each cure that is tried asks about every matrix again
+def _matcher(entries: tuple[str, ...]) -> Callable[[str], bool]:
+    globs = set(map(_as_glob, entries))
+    patterns = [f"*.{each}.*" for each in globs if "*" in each]
+    if len(patterns) > _MOST_PATTERNS:
+        raise CannotSizeError(f"its quantization leaves out layers by more than {_MOST_PATTERNS:,} patterns")
+
+    @cache
+    def matches(name: str) -> bool:
+        parts = name.split(".")
+        runs = {".".join(parts[start:end]) for end in range(len(parts) + 1) for start in range(end)}
+        return bool(runs & globs) or any(map(partial(fnmatchcase, f".{name}."), patterns))
+
+    return matches
 
 
 def _as_glob(entry: str) -> str:

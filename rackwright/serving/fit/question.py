@@ -10,11 +10,11 @@ from pydantic import ValidationError
 from qual.catalog import card_keys
 from qual.errors import InputError
 from qual.profile import MAX_GPUS_PER_NODE
+from qual.words import printable
 from rackwright.serving.fit.cards import Card, card_of
 from rackwright.serving.fit.cures import as_if_quantized
 from rackwright.serving.fit.files import read_model
 from rackwright.serving.sizing import ModelFacts
-from rackwright.serving.weights.source import printable
 from rackwright.site.served import Model
 
 _TOKENS = re.compile(r"(?:(\d{1,10}|\d{1,3}(?:[,_ ]\d{3}){1,3})|(\d{1,6}(?:\.\d{1,3})?) ?([km]))", re.ASCII)
@@ -71,7 +71,7 @@ def read_question(path: Path, gpu: str, gpus: str, settings: Mapping[str, object
         )
     if card.larger_variants:
         notes.append(f'This is for the {card.name}. For a larger one, say --gpu "{card.larger_variants[0]}".')
-    return Question(printable(path, most=1000), model, facts, card, count, tuple(notes))
+    return Question(printable(str(path)), model, facts, card, count, tuple(notes))
 
 
 def _model(given: Mapping[str, object], is_gguf: bool) -> Model:

@@ -1,6 +1,7 @@
 """How a declared replica is to run, or why it cannot."""
 
 from qual.errors import InputError
+from qual.words import printable
 from rackwright.serving.fit.cards import Card
 from rackwright.serving.fit.cures import cures, offload_problem
 from rackwright.serving.fit.estimate import gib
@@ -13,7 +14,6 @@ from rackwright.serving.fit.unsized import (
     tensor_size_suits,
 )
 from rackwright.serving.sizing import ModelFacts, Sizing
-from rackwright.serving.weights.source import printable
 from rackwright.site.served import Model, Replica
 from rackwright.words import listing
 
@@ -43,7 +43,7 @@ def size_replica(
         causes.append(problem)
     if not causes:
         return sizing
-    refusal = printable(" ".join([f"does not fit {_cards(replica, card)}.", *causes]), most=5000)
+    refusal = printable(" ".join([f"does not fit {_cards(replica, card)}.", *causes]))
     if model.check_fit:
         raise InputError(f"model {replica.name} {refusal} To try it all the same, set `check_fit: false`.")
     return sizing.model_copy(update={"notes": (f"It is tried, though it {refusal}", *sizing.notes)})
@@ -85,9 +85,7 @@ def _unsized(
         concurrency=model.concurrency or UNSIZED_CONCURRENCY[model.engine],
         quantization=model.quantization,
         notes=(
-            printable(
-                f"Whether it fits is not known, as {why}. Set its context and concurrency yourself.", most=500
-            ),
+            printable(f"Whether it fits is not known, as {why}. Set its context and concurrency yourself."),
         ),
     )
     if card and (least_bytes := least_weights_bytes(facts, model.quantization)) > count * card.memory_bytes:

@@ -12,12 +12,14 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from qual.errors import InputError
+from qual.user_files import decode, read_limited
 from rackwright.power.files import write_atomically
 from rackwright.serving.gateway.settings import Client, usable_key
 
 RECORD_NAME = "clients.json"
 FOLDER_NAME = "keys"
 _SUFFIX = ".key"
+_MAX_FILE_BYTES = 4 << 10
 
 
 class KeyRecord(BaseModel):
@@ -108,15 +110,16 @@ def key_file(folder: Path, client: str) -> Path:
 
 
 def read_keys(folder: Path) -> dict[str, str]:
-    keys = {}
-    for path in sorted(folder.glob(f"[!.]*{_SUFFIX}")):
-        try:
-            keys[path.stem] = usable_key(path.read_text(encoding="utf-8-sig"))
-        except (OSError, ValueError):
-            raise InputError(
-                f"{path}: it cannot be read, or holds no key. Copy it again, or delete it."
-            ) from None
-    return keys
+    return {path.stem: _read_key(path) for path in sorted(folder.glob(f"[!.]*{_SUFFIX}"))}
+
+
+def _read_key(path: Path) -> str:
+    cure = "Copy it again, or delete it."
+    content = read_limited(path, _MAX_FILE_BYTES, if_unreadable=cure, if_larger=f"It holds no key. {cure}")
+    try:
+        return usable_key(decode(content, path, errors="replace"))
+    except ValueError:
+        raise InputError(f"{path}: it holds no key, or more than the key. {cure}") from None
 
 
 def store_keys(folder: Path, plan: KeyPlan) -> None:

@@ -48,7 +48,7 @@ class Metrics:
 
     def count(self, line: bytes) -> None:
         # Two workers' lines can run into each other if one is longer than a pipe writes at once.
-        with suppress(ValueError):
+        with suppress(ValueError, LookupError, TypeError):
             request = json.loads(line)
             self._requests.labels(request["model"], request["status"]).inc()
             if request["model"] and request["replica"] and " " in request["tried"]:

@@ -16,7 +16,10 @@ NO_MODEL_EXIT_CODE = 78
 
 
 def status(arguments: Namespace) -> int:
-    """Show this node's replicas. Fails unless all are ready or resting."""
+    """Show this node's replicas.
+
+    Exits with 1 unless all are ready or resting.
+    """
     replicas = list(NodeFiles(arguments.root).shown())
     if arguments.json:
         print_json({"format": 1, "replicas": [each.model_dump(mode="json") for each in replicas]})
@@ -26,7 +29,7 @@ def status(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
-    """Run a slot's replica until it is stopped or fails. Its unit does this."""
+    """Run a slot's replica, as its unit does."""
     from rackwright.serving.replicas.supervisor import Supervisor
 
     notify_systemd("READY=1\nSTATUS=Loading")
@@ -39,7 +42,7 @@ def run(arguments: Namespace) -> int:
 
 
 def apply(arguments: Namespace) -> None:
-    """Begin the change that site.yml sends on standard input, and print how far it has come."""
+    """Begin the change that site.yml sends on standard input."""
     from rackwright.serving.replicas.orders import Order
     from rackwright.serving.replicas.programs import Units
     from rackwright.serving.replicas.rollout import Rollout
@@ -63,13 +66,21 @@ def follow(arguments: Namespace) -> None:
 
 def main() -> None:
     commands = CommandLine("rackwright-serving", "Runs this node's models.", "status", {"--root": "/"})
-    commands.add("status --json", status).add_argument("--json", action="store_true", help="print one object")
-    commands.add("run 0", run).add_argument("slot", type=int, help="the replica's lowest declared GPU")
+    commands.add("status --json", status).add_argument(
+        "--json", action="store_true", help="print one JSON object"
+    )
+    commands.add("run 0", run).add_argument(
+        "slot", type=int, metavar="SLOT", help="the replica's lowest declared GPU"
+    )
     beginning, following = commands.add("apply <order.json", apply), commands.add("follow JOB", follow)
-    following.add_argument("job", help="as `apply` printed it")
+    following.add_argument("job", metavar="JOB", help="as `apply` printed it")
     for command in (beginning, following):
         command.add_argument(
-            "--wait", type=seconds, default=15, metavar="SECONDS", help="for it to end (default: 15)"
+            "--wait",
+            type=seconds,
+            default=15,
+            metavar="SECONDS",
+            help="how long to wait for its end (default: 15)",
         )
     commands.run()
 

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import socket
 import time
 from contextlib import closing, suppress
@@ -41,8 +42,10 @@ def parse_activity(metrics: str) -> Activity:
     for line in metrics.splitlines():
         if (name := line.partition("{")[0].partition(" ")[0]) in sums:
             with suppress(ValueError):
-                sums[name] += float(line.rpartition(" ")[2])
-    return Activity(int(sum(sums[name] for name in _IN_FLIGHT)), tuple(sums[name] for name in _PROGRESS))
+                # A NaN differs from itself, and would pass for progress.
+                if math.isfinite(total := sums[name] + float(line.rpartition(" ")[2])):
+                    sums[name] = total
+    return Activity(sum(int(sums[name]) for name in _IN_FLIGHT), tuple(sums[name] for name in _PROGRESS))
 
 
 class Engine:

@@ -9,7 +9,7 @@ import signal
 import time
 import uuid
 from collections.abc import Callable
-from typing import IO, NoReturn
+from typing import IO, Literal, NoReturn
 
 from qual.errors import RackwrightError
 from rackwright.serving.replicas.files import NodeFiles, read_record, write_privately
@@ -22,6 +22,7 @@ _LOST = "The change was cut off, as by a reboot. The node goes on with what last
 
 
 class Progress(Record):
+    format: Literal[1] = 1
     job: str | None  # None while an earlier job keeps this one from beginning
     doing: str = ""
     outcome: Outcome | None = None

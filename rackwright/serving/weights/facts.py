@@ -44,7 +44,7 @@ def facts_in(found: Found, wanted: Wanted) -> dict[str, Any]:
         with found.source.open(weights[0]) as stream:
             return facts | {"gguf": read_header(stream)}
     except GgufError as error:
-        raise SourceError(f"{wanted.file} {error}. Set `file` to a whole GGUF file.") from error
+        raise SourceError(f"{wanted.file} {error}. Name a whole GGUF file.") from error
 
 
 def read_facts(wanted: Wanted, store: Path | None, hub: Hub | None = None, may_mount: bool = True) -> Answer:

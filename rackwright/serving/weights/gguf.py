@@ -22,10 +22,13 @@ class _Reader:
     def __init__(self, stream: Readable) -> None:
         self._stream, self._left_bytes = stream, MAX_HEADER_BYTES
 
-    def take(self, size_bytes: int) -> bytes:
-        self._left_bytes -= size_bytes
-        if self._left_bytes < 0:
+    def require_room(self, size_bytes: int) -> None:
+        if size_bytes > self._left_bytes:
             raise GgufError(f"is damaged: its header claims more than {MAX_HEADER_BYTES >> 20} MiB")
+
+    def take(self, size_bytes: int) -> bytes:
+        self.require_room(size_bytes)
+        self._left_bytes -= size_bytes
         content = self._stream.read(size_bytes)
         if len(content) < size_bytes:
             raise GgufError("ends in the middle of its header")
@@ -56,6 +59,7 @@ def _entry(reader: _Reader) -> dict[str, Any]:
         return {key: reader.numbers(kind, 1)[0]}
     kind, count = reader.integer(4), reader.integer(8)
     if kind == _STRING:
+        reader.require_room(8 * count)  # for their lengths alone
         for _ in range(count):
             reader.text()
     elif count > MAX_ARRAY_ITEMS:

@@ -81,7 +81,7 @@ def _for_llama_cpp(files: Mapping[str, File], wanted: Wanted) -> Selection:
     if part := _GGUF_PART.fullmatch(wanted.file):
         names = [f"{part[1]}-{number:05}-of-{part[3]}.gguf" for number in range(1, max(int(part[3]), 1) + 1)]
         if wanted.file != names[0]:
-            raise SourceError(f"{wanted.file} is a later part of a split file. Set `file` to {names[0]}.")
+            raise SourceError(f"{wanted.file} is a later part of a split file. Name the first, {names[0]}.")
     # A path that starts with a slash may be one in the engine's image.
     projector = [wanted.projector] if wanted.projector and not wanted.projector.startswith("/") else []
     return Selection(_all_of(names, files) + _all_of(set(projector).difference(names), files))

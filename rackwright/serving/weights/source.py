@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any, Protocol, Self
 
 _MAX_JSON_BYTES = 64 << 20
+_MAX_QUOTED_CHARACTERS = 200
 
 
 class SourceError(Exception):
@@ -38,7 +39,7 @@ class Wanted:
         return cls(
             **given,
             projector=projector and projector.removeprefix("/model/").removeprefix("./"),
-            load_format=options.get("--load-format"),
+            load_format=options.get("--load-format", options.get("--load_format")),
         )
 
     @property
@@ -76,6 +77,10 @@ def read_json(source: Source, file: File) -> dict[str, Any]:
         content = stream.read(file.size_bytes)
     if len(content) < file.size_bytes:
         raise UnreachableError(f"{file.name} broke off while it was read. Run again.")
+    if json.detect_encoding(content) != "utf-8":
+        raise SourceError(
+            f"{file.name} is UTF-16 or has a byte order mark, which vLLM cannot read. Save it as plain UTF-8."
+        )
     try:
         value = json.loads(content)
     except (ValueError, RecursionError) as error:
@@ -87,9 +92,9 @@ def read_json(source: Source, file: File) -> dict[str, Any]:
     return value
 
 
-def printable(text: object, most: int = 200) -> str:
-    """For text from outside that goes into a message."""
-    return "".join(each if each.isprintable() else "?" for each in str(text)[:most])
+def printable(text: object) -> str:
+    """The start of text from outside, for a message. A bare node has no `qual.words`."""
+    return "".join(each if each.isprintable() else "?" for each in str(text)[:_MAX_QUOTED_CHARACTERS])
 
 
 def size_text(size_bytes: int) -> str:

@@ -44,7 +44,7 @@
 
     - name: Control host | It is known which of this run's nodes the gateway reaches
       ansible.builtin.command:
-        argv: "{{ ['rackwright-gateway', 'check', '--'] + ansible_play_hosts | difference(site_plan.retired) }}"
+        argv: "{{ ['rackwright-gateway', 'check', '--json', '--'] + ansible_play_hosts | difference(site_plan.retired) }}"
       register: gateway_checked
       changed_when: false
       failed_when: not gateway_checked.stdout
