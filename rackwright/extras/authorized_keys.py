@@ -10,6 +10,7 @@ from .outcome import ObstacleError
 MARK = " (from the Rackwright inventory)"
 TIMEOUT_SECONDS = 15
 _MOST_BYTES = 2**20
+_KEY = re.compile(r"(?<![\w-])((?:ssh|ecdsa|sk)-\S{1,60})\s+(AAAA[A-Za-z0-9+/]+=*)")
 _READ = f'[ ! -e "$1/.ssh/authorized_keys" ] || head -c {_MOST_BYTES} "$1/.ssh/authorized_keys"'
 # A link to the file stays a link, and the file is never seen half written.
 _WRITE = """set -e; umask 077; mkdir -p "$1/.ssh"; file=$(readlink -f "$1/.ssh/authorized_keys")
@@ -17,13 +18,18 @@ draft=$(mktemp "$file.XXXXXX"); trap 'rm -f "$draft"' EXIT; cat >"$draft"; sync 
 """
 
 
+def keys_in(text: str) -> list[tuple[str, str]]:
+    """The kind and the body of the key on each line that has one."""
+    lines = (line for line in text.split("\n") if not line.lstrip().startswith("#"))
+    return [(found[1], found[2]) for found in map(_KEY.search, lines) if found]
+
+
 def body_of(line: str) -> str | None:
-    found = re.search(r"(?:ssh-|ecdsa-)\S+\s+(AAAA\S+)", line)
-    return found[1] if found and not line.lstrip().startswith("#") else None
+    return next((body for _, body in keys_in(line)), None)
 
 
 def bodies_in(text: str) -> set[str]:
-    return {body for line in text.split("\n") if (body := body_of(line))}
+    return {body for _, body in keys_in(text)}
 
 
 def with_keys(text: str, keys: Sequence[str]) -> str:

@@ -11,8 +11,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, ValidationError, fi
 from pydantic_core import ErrorDetails
 
 from qual.profile import Settings
-from rackwright.extras.ssh_keys import holds_a_private_key, key_lines
 from rackwright.site.problems import Problem
+from rackwright.ssh_keys import holds_a_private_key, key_lines
 
 LOWEST_ID, HIGHEST_ID = 500, 2**31 - 1
 _NOBODY = (65534, 65535)

@@ -7,9 +7,9 @@ from ipaddress import ip_address, ip_interface
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from rackwright.ssh_keys import unrestricted_key_lines
 
 PREFIX = "install_os_"
 HOSTNAME = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
@@ -41,7 +41,7 @@ def _if_set(parse: Callable[[str], str], cure: str) -> AfterValidator:
     def validate(text: str) -> str:
         try:
             return text and parse(text)
-        except (ValueError, UnsupportedAlgorithm):
+        except ValueError:
             raise ValueError(f"is not valid. {cure}") from None
 
     return AfterValidator(validate)
@@ -94,23 +94,18 @@ def _iso_source(text: str) -> str:
     return text
 
 
-def public_key(line: str) -> str:
-    """Raises ValueError or UnsupportedAlgorithm unless it is one line of a .pub file."""
-    if not line.replace("\t", " ").isprintable():
-        raise ValueError
-    load_ssh_public_key(line.encode())
-    return " ".join(line.split())
+def _public_keys(value: object) -> list[str]:
+    text = "\n".join(map(_exact_text, value if isinstance(value, list | tuple) else [value]))
+    try:
+        return unrestricted_key_lines(text)
+    except ValueError as error:
+        raise ValueError(f"is not valid: {error}") from None
 
 
 Text = Annotated[str, BeforeValidator(_text)]
 Seconds = Annotated[int, Field(ge=1, le=_WEEK_SECONDS)]
 IpAddress = Annotated[Text, _if_set(lambda text: str(ip_address(text)), "Write an IP address")]
 Sha256 = Annotated[Text, _if_set(_sha256, "Write a SHA-256 sum: 64 hexadecimal digits")]
-PublicKey = Annotated[
-    Text,
-    Field(min_length=1),
-    _if_set(public_key, "Give the line that a .pub file holds, not the file's name"),
-]
 Serial = Annotated[
     Text,
     _if_set(_serial, "Write one disk's whole serial number, with no wildcard: `lsblk -do +SERIAL` shows it"),
@@ -155,7 +150,7 @@ class NodeSettings(_Variables):
     hostname: Annotated[
         Text, _if_set(lambda text: _whole(HOSTNAME, text.lower()), "Use up to 63 letters, digits and hyphens")
     ]
-    ssh_keys: Annotated[tuple[PublicKey, ...], _split_at(r"[\r\n\ufeff]")]
+    ssh_keys: Annotated[tuple[str, ...], BeforeValidator(_public_keys)]
     password_hash: Annotated[
         Text, _if_set(lambda text: _whole(r"\$\w+\$[\w./$=]{20,}", text), "Make it with `openssl passwd -6`")
     ] = Field(repr=False)

@@ -13,13 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from qual.errors import InputError, UnavailableError
-from rackwright.install.settings import public_key
 from rackwright.power.files import read_if_present
+from rackwright.ssh_keys import unrestricted_key_lines
 
 # Of Ansible's ssh connection.
 SSH_OPTIONS = (
@@ -85,9 +84,9 @@ class Login:
 
     def public_keys(self) -> Iterator[str]:
         for identity in self._config.get("identityfile", []):
-            with suppress(OSError, ValueError, UnsupportedAlgorithm):
+            with suppress(OSError, ValueError):
                 path = Path(identity.removesuffix(".pub") + ".pub").expanduser()
-                yield public_key(path.read_text(encoding="utf-8-sig").strip())
+                yield from unrestricted_key_lines(path.read_text(encoding="utf-8"))
 
     def require_known_hosts(self) -> Path:
         # `ssh -G` separates the files with spaces, and does not quote a space in a name.

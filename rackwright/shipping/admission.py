@@ -1,15 +1,13 @@
 """Which nodes may be shipped, and at what limit they may be soaked."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
-
-from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 
 from qual.errors import InputError
 from qual.options import read_duration_seconds
 from rackwright.provision.state import NodeState
+from rackwright.ssh_keys import unrestricted_key_lines
 from rackwright.words import listing, names_in
 
 _RETIRE = "Retire it first, with playbooks/retire.yml."
@@ -54,23 +52,13 @@ def soak_seconds(hours: object) -> int:
         ) from None
 
 
-def buyer_keys(given: str | list[str]) -> list[str]:
+def buyer_keys(given: object) -> list[str]:
     """From a list of keys, or the text of a file of them."""
-    text = given if isinstance(given, str) else "\n".join(map(str, given))
-    if "PRIVATE KEY" in text:
-        raise InputError("ship_buyer_keys holds a private key. Give the public one, from the .pub file.")
-    keys = []
-    for number, line in enumerate(text.replace("\ufeff", "").splitlines(), start=1):
-        if (key := " ".join(line.split())) and not key.startswith("#"):
-            try:
-                load_ssh_public_key(key.encode())
-            except (ValueError, UnsupportedAlgorithm):
-                raise InputError(
-                    f"ship_buyer_keys: line {number} is not an SSH public key, and would lock the buyer out. "
-                    "Give each key on one line, as in a .pub file: ssh-ed25519 AAAA... comment"
-                ) from None
-            keys.append(key)
-    return list(dict.fromkeys(keys))
+    texts = given if isinstance(given, Sequence) and not isinstance(given, str) else [given]
+    try:
+        return unrestricted_key_lines("\n".join(map(str, texts)))
+    except ValueError as error:
+        raise InputError(f"ship_buyer_keys: {error}.") from None
 
 
 def obstacles(

@@ -1,11 +1,14 @@
 import textwrap
+import time
 
 import pytest
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from rackwright.extras.authorized_keys import MARK, with_keys
-from rackwright.extras.ssh_keys import key_lines
+from rackwright.extras.authorized_keys import MARK, bodies_in, with_keys
+from rackwright.ssh_keys import MAX_CHARACTERS, key_lines
 
 
 def public(pair):
@@ -69,10 +72,10 @@ def test_what_would_not_work_is_refused_and_not_quoted(text, cause):
 
 def test_own_lines_stay_to_the_byte_while_ours_come_and_go():
     own = f"# mine\r\n{RSA} \udce9\r\n\n"
-    given = with_keys(own, [ED, EC, f"{ED} again"])
-    assert given == f"{own}{ED} again{MARK}\n{EC}{MARK}\n"
-    assert with_keys(given + "# later\n", [EC, f"{ED} again"]) == given + "# later\n"
-    assert with_keys(given, []) == own
+    text = with_keys(own, [ED, EC, f"{ED} again"])
+    assert text == f"{own}{ED} again{MARK}\n{EC}{MARK}\n"
+    assert with_keys(text + "# later\n", [EC, f"{ED} again"]) == text + "# later\n"
+    assert with_keys(text, []) == own
 
 
 def test_a_last_line_with_no_end_is_not_run_into():
@@ -82,3 +85,40 @@ def test_a_last_line_with_no_end_is_not_run_into():
 def test_a_key_that_its_owner_has_limited_is_not_given_freely_beside_it():
     assert with_keys(f"{LIMITED}\n", [ED]) == f"{LIMITED}\n"
     assert with_keys(f"# {ED}\n", [ED]) == f"# {ED}\n{ED}{MARK}\n"
+
+
+@pytest.mark.parametrize("piece", ["-", "ssh-", "-----BEGIN PUBLIC KEY-----", "a\n", " "])
+def test_the_longest_nonsense_takes_no_time(piece):
+    started, text = time.process_time(), (piece * MAX_CHARACTERS)[: MAX_CHARACTERS - 1] + "!"
+    with pytest.raises(ValueError, match="no SSH public key"):
+        key_lines(text)
+    assert bodies_in(text * 10) == set()
+    assert time.process_time() - started < 3
+
+
+PIECES = [ED, EC, RSA, PUTTY, PEM, LIMITED, MARK, *ED.split(), *PUTTY.splitlines(), *'\n\r\t #",=\0\udce9']
+JUMBLE = st.lists(st.sampled_from([*PIECES, "\n", "\n", " "]) | st.text(max_size=4), max_size=8).map("".join)
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(JUMBLE)
+def test_any_text_gives_lines_that_sshd_takes_or_is_refused(text):
+    try:
+        lines = key_lines(text)
+    except ValueError as refusal:
+        assert type(refusal) is ValueError and ED.split()[1] not in str(refusal)  # noqa: PT017, PT018
+        return
+    for line in lines:
+        assert line.isprintable()
+        assert key_lines(line) == [line]
+        (body,) = bodies_in(line)
+        assert body in line.split()
+
+
+@settings(derandomize=True, deadline=None, max_examples=200)
+@given(JUMBLE, st.lists(st.sampled_from([ED, EC, f"{RSA} a", LIMITED]), max_size=3))
+def test_any_file_keeps_its_owners_keys_and_settles_at_once(text, keys):
+    changed, own = with_keys(text, keys), bodies_in(with_keys(text, []))
+    assert bodies_in(changed) == own | bodies_in("\n".join(keys))
+    assert with_keys(changed, keys) == changed
+    assert bodies_in(with_keys(changed, [])) == own

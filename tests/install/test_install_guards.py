@@ -149,7 +149,11 @@ def test_a_limit_does_not_silently_drop_or_keep_a_named_node():
         ({"address": "127.0.0.2"}, "with a prefix"),
         ({"address": "127.0.0.2/8"}, "needs install_os_interface"),
         ({"address": "127.0.0.2/24", "interface": "eno1", "gateway": "127.0.1.1"}, "outside the network"),
-        ({"ssh_keys": "-----BEGIN OPENSSH PRIVATE KEY-----\nsecret"}, "a .pub file holds"),
+        (
+            {"ssh_keys": "-----BEGIN OPENSSH PRIVATE KEY-----\nsecret"},
+            "ssh_keys is not valid: it is a private key",
+        ),
+        ({"ssh_keys": ["~/.ssh/secret.pub"]}, "says where a key is"),
         ({"password_hash": "secret"}, "openssl passwd"),
         ({"hostname": "a b"}, "letters, digits and hyphens"),
     ],

@@ -108,15 +108,16 @@ def test_the_buyers_keys_as_files_are_saved():
         == [f"{KEY} Jürgen"]
     )
     assert buyer_keys([]) == []
+    assert buyer_keys(KEY.replace("AAAAI", "AAAAI\n")) == [KEY]  # as mail wraps it
 
 
 @pytest.mark.parametrize(
-    "text", [KEY[:-8], "buyer.pub", KEY.replace("AAAAI", "AAAAI\n"), private_key()], ids=range(4)
+    "text", [KEY[:-8], "buyer.pub", f'from="a.invalid" {KEY}', private_key(), None], ids=range(5)
 )
 def test_what_would_lock_the_buyer_out_is_refused_and_not_shown(text):
     with pytest.raises(InputError, match="ship_buyer_keys") as refusal:
         buyer_keys(text)
-    assert text not in str(refusal.value)
+    assert str(text) not in str(refusal.value)
 
 
 def test_the_sites_marks_come_from_every_host_but_leave_out_the_nodes_own_name():

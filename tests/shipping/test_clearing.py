@@ -237,3 +237,7 @@ def test_a_network_cards_own_address_and_serial_number(tmp_path, vpd, serial):
     used_node(tmp_path, {f"/sys/class/net/eno2/{name}": content for name, content in files.items()})
     nic = read_nic(tmp_path, "eno2")
     assert (nic.serial, nic.mac) == (serial, "02:00:00:00:00:02")
+
+
+def test_a_key_with_a_tab_in_it_is_a_way_in_too():
+    assert fingerprints(SITES_KEY.replace(" ", "\t")) == fingerprints(SITES_KEY) != []

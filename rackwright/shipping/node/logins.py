@@ -11,20 +11,21 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from qual.errors import RackwrightError
+from rackwright.extras.authorized_keys import keys_in
 from rackwright.shipping.node.machine import Machine, read, rewrite
 from rackwright.shipping.records import Trace
 
-_KEY = re.compile(r"^(?!\s*#).*?((?:ssh|ecdsa|sk)-\S+) +(AAAA[A-Za-z0-9+/]+)", re.MULTILINE)
 _HOST_KEYS = "/etc/ssh/ssh_host_*_key"
 
 
 def fingerprints(text: str) -> list[str]:
     """As ssh-keygen prints them."""
-    digests = (
-        (kind, hashlib.sha256(base64.b64decode(f"{blob[: len(blob) - (len(blob) % 4 == 1)]}==")).digest())
-        for kind, blob in _KEY.findall(text)
-    )
-    return [f"{kind} SHA256:{base64.b64encode(digest).decode().rstrip('=')}" for kind, digest in digests]
+    return [f"{kind} SHA256:{_digest(body.rstrip('='))}" for kind, body in keys_in(text)]
+
+
+def _digest(body: str) -> str:
+    key = base64.b64decode(f"{body[: len(body) - (len(body) % 4 == 1)]}==")  # also of one that is cut short
+    return base64.b64encode(hashlib.sha256(key).digest()).decode().rstrip("=")
 
 
 def host_keys(machine: Machine) -> list[str]:

@@ -19,7 +19,11 @@ _OPTION = (
     r'|cert-authority|(?:from|command|environment|expiry-time|permitopen|permitlisten|principals)="(?:[^"\\]|\\.)*"'
 )
 _OPTIONS = re.compile(rf"(?:{_OPTION})(?:,(?:{_OPTION}))*", re.IGNORECASE)
-_BLOCK = re.compile(r"-+ ?BEGIN (SSH2 |RSA |)PUBLIC KEY ?-+(.*?)-+ ?END \1PUBLIC KEY ?-+", re.DOTALL)
+# Bounded, or a long row of dashes would take minutes.
+_BLOCK = re.compile(
+    r"-{1,9} ?BEGIN (SSH2 |RSA |)PUBLIC KEY ?-++((?:(?!- ?BEGIN ).){0,5000}?)-{1,9} ?END \1PUBLIC KEY ?-+",
+    re.DOTALL,
+)
 # With NUL and undecoded bytes, which are what is left of the UTF-16 that PowerShell writes.
 _INVISIBLE = re.compile(r"[\ufeff\u200b-\u200d\u2060\u00ad\0\udc80-\udcff]")
 _CURE = "Paste the whole line of the .pub file, which begins like ssh-ed25519 AAAA"
@@ -47,6 +51,14 @@ def key_lines(text: str) -> list[str]:
     lines = [re.sub(r"\s", " ", line).strip() for line in text.splitlines()]
     active = "\n".join(line for line in lines if not line.startswith("#"))
     return [_line(each) for each in _entries(_BLOCK.sub(_from_block, active))]
+
+
+def unrestricted_key_lines(text: str) -> list[str]:
+    """For a machine's only login, which an option such as `from=` could close."""
+    lines = key_lines(text)
+    if not all(map(_KIND.match, lines)):
+        raise ValueError("a key has options before it, which could lock its owner out. Remove them")
+    return list(dict.fromkeys(lines))
 
 
 def _from_block(block: re.Match[str]) -> str:
