@@ -4,19 +4,23 @@ import base64
 import hashlib
 import json
 import os
+import re
 import secrets
 import unicodedata
+import zlib
 from pathlib import Path
 
 from cryptography.fernet import Fernet, InvalidToken
 from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 
 from qual.errors import InputError
+from qual.user_files import decode, read_limited
 from rackwright.backup.content import Content
 from rackwright.power.files import write_atomically
 
 PASSPHRASE_VARIABLE = "RACKWRIGHT_BACKUP_PASSPHRASE"
 MIN_PASSPHRASE_CHARACTERS = 12
+MAX_PASSPHRASE_BYTES = 2**16
 MAX_BYTES = 2**30
 _KIND = "rackwright-backup"
 _SCRYPT_COST = 2**17  # 128 MiB. Format 1 fixes it, so that no file can ask for more.
@@ -25,15 +29,7 @@ _UNCHANGED = "Nothing was changed."
 
 def read_passphrase(file: str) -> str:
     """From the file if one is named, else from the environment."""
-    text = os.environ.get(PASSPHRASE_VARIABLE, "")
-    if file:
-        # The name is not repeated: someone may have put the passphrase itself there.
-        try:
-            text = Path(file).expanduser().read_text(encoding="utf-8-sig")
-        except OSError as error:
-            raise InputError(f"backup_passphrase_file: {error.strerror}. Name a file.") from None
-        except UnicodeDecodeError:
-            raise InputError("backup_passphrase_file: it is not text in UTF-8. Save it so.") from None
+    text = _text_in(file) if file else os.environ.get(PASSPHRASE_VARIABLE, "")
     # Editors add line ends, and systems differ in how they spell an accent.
     passphrase = unicodedata.normalize("NFC", text.strip())
     if len(passphrase) < MIN_PASSPHRASE_CHARACTERS:
@@ -42,6 +38,16 @@ def read_passphrase(file: str) -> str:
             f"Name a file that holds it in backup_passphrase_file, or export {PASSPHRASE_VARIABLE}."
         )
     return passphrase
+
+
+def _text_in(file: str) -> str:
+    path, place = Path(os.path.expanduser(file)), "backup_passphrase_file"  # noqa: PTH111 - that raises
+    cure = "Name a file that holds only the passphrase."
+    try:
+        content = read_limited(path, MAX_PASSPHRASE_BYTES, if_unreadable=cure, if_larger=cure)
+    except InputError as error:  # without the name: someone may have put the passphrase itself there
+        raise InputError(place + str(error).removeprefix(str(path))) from None
+    return re.sub(r"\r\n?", "\n", decode(content, place))
 
 
 def write_backup(target: Path, content: Content, passphrase: str) -> Path:
@@ -69,14 +75,15 @@ def read_backup(path: Path, passphrase: str) -> Content:
         raise InputError(
             f"{path}: the passphrase is not the one that it was made with. {_UNCHANGED}"
         ) from None
+    except (ValueError, zlib.error):
+        raise InputError(
+            f"{path}: this release cannot read what is in it. Use the one that wrote it. {_UNCHANGED}"
+        ) from None
 
 
 def _salt_and_token(path: Path) -> tuple[str, str]:
-    try:
-        with path.open("rb") as file:
-            raw = file.read(MAX_BYTES)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name the backup's file in backup_file.") from None
+    cure = "Name the backup's file in backup_file."
+    raw = read_limited(path, MAX_BYTES, if_unreadable=cure, if_larger=cure)
     try:
         fields = json.loads(raw)
     except (ValueError, RecursionError):

@@ -4,6 +4,8 @@ import json
 from datetime import UTC, datetime
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from qual.errors import InputError
 from rackwright.backup import sealing
@@ -74,3 +76,45 @@ def test_a_short_passphrase_is_refused_and_a_misplaced_one_is_not_repeated(monke
     with pytest.raises(InputError, match="No such file") as refusal:
         read_passphrase(PASSPHRASE)
     assert PASSPHRASE not in str(refusal.value)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le"])
+def test_a_passphrase_that_powershell_saved_is_the_same(encoding, tmp_path):
+    (tmp_path / "p").write_bytes(f"{PASSPHRASE}\r\nsecond line\r\n".encode(encoding))
+    assert read_passphrase(str(tmp_path / "p")) == f"{PASSPHRASE}\nsecond line"
+
+
+def test_a_misplaced_passphrase_that_looks_like_a_home_is_refused():
+    with pytest.raises(InputError, match=r"^backup_passphrase_file: No such file"):
+        read_passphrase("~nobody has this name")
+
+
+def test_files_past_their_limits_are_refused_unread(tmp_path):
+    with (tmp_path / "huge").open("wb") as file:
+        file.truncate(sealing.MAX_BYTES + 1)
+    with pytest.raises(InputError, match="larger than 1 GiB"):
+        read_backup(tmp_path / "huge", PASSPHRASE)
+    with pytest.raises(InputError, match="larger than 64 KiB"):
+        read_passphrase(str(tmp_path / "huge"))
+
+
+def test_content_of_another_release_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(sealing, "_SCRYPT_COST", 16)
+    with pytest.raises(InputError, match="Use the one that wrote it"):
+        write_backup(tmp_path, CONTENT.model_copy(update={"authority": {"new.key": b""}}), PASSPHRASE)
+
+
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=150,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.integers(0, 1200), st.integers(0, 40), st.binary(max_size=8))
+def test_a_file_with_any_damage_gives_its_content_or_is_refused(sealed, start, length, patch):
+    raw, copy = sealed.read_bytes(), sealed.with_name("copy")
+    copy.write_bytes(raw[:start] + patch + raw[start + length :])
+    try:
+        assert read_backup(copy, PASSPHRASE) == CONTENT
+    except InputError as refusal:
+        assert "passphrase" not in str(refusal).removeprefix(str(copy))  # noqa: PT017
