@@ -32,11 +32,6 @@ options:
     type: list
     elements: str
     default: []
-  unhold:
-    description: Names to release before the install.
-    type: list
-    elements: str
-    default: []
   stay_off:
     description: Whether to keep the service that is named after each new package from being enabled.
     type: bool
@@ -83,7 +78,7 @@ EXAMPLES = """
 """
 RETURN = """
 done:
-  description: The lists C(repaired), C(installed), C(removed), C(held) and C(unheld).
+  description: The lists C(repaired), C(installed), C(removed) and C(held).
   type: dict
   returned: success
 waited_for:
@@ -96,7 +91,7 @@ left_alone:
   returned: failure
 """
 
-_LISTS = ("install", "remove", "hold", "unhold", "units_off")
+_LISTS = ("install", "remove", "hold", "units_off")
 _SWITCHES = {
     "stay_off": False,
     "update": False,

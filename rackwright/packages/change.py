@@ -22,7 +22,6 @@ class Request:
     install: Sequence[str] = ()
     remove: Sequence[str] = ()
     hold: Sequence[str] = ()
-    unhold: Sequence[str] = ()
     units_off: Sequence[str] = ()
     stay_off: bool = False
     update: bool = False
@@ -41,7 +40,6 @@ class Report:
     installed: list[str] = field(default_factory=list)
     removed: list[str] = field(default_factory=list)
     held: list[str] = field(default_factory=list)
-    unheld: list[str] = field(default_factory=list)
 
 
 def carry_out(apt: Apt, request: Request, dry_run: bool) -> Report:
@@ -62,7 +60,6 @@ def carry_out(apt: Apt, request: Request, dry_run: bool) -> Report:
         packages = apt.packages()
     if request.update and not (outcome := apt.update()).worked:
         raise PackageError(f"`apt-get update` failed: {outcome.complaint}. Mend or disable that source.")
-    apt.mark("unhold", report.unheld)
     if wanted := missing(packages, request.install):
         _install(apt, request, wanted)
     if report.removed:
@@ -72,7 +69,7 @@ def carry_out(apt: Apt, request: Request, dry_run: bool) -> Report:
 
 
 def _check_names(request: Request) -> None:
-    for name in (*request.install, *request.remove, *request.hold, *request.unhold):
+    for name in (*request.install, *request.remove, *request.hold):
         if not _PACKAGE.fullmatch(name):
             raise PackageError(f"{name!r} is no package. Write NAME or NAME=VERSION, as apt lists them.")
     for unit in request.units_off:
@@ -87,8 +84,7 @@ def _plan(request: Request, packages: Packages, interrupted: bool) -> Report:
         repaired=broken or (["dpkg's journal"] if interrupted else []),
         installed=missing(packages, request.install),
         removed=[name for name in request.remove if name in packages],
-        held=[name for name in request.hold if name not in held or name in request.unhold],
-        unheld=[name for name in request.unhold if name in held],
+        held=[name for name in request.hold if name not in held],
     )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 FIELDS = "${db:Status-Abbrev}\t${Package}:${Architecture}\t${Version}\n"
 
+_ROW = re.compile(r"^(\w\w[ R]?)\t(\S+)\t(\S*)$", re.MULTILINE)  # warnings come on the same stream
 # By name and version together, which leaves out the container toolkit and CUDA's libraries.
 # Not libxnvctrl, which works with any driver, and of which Slurm may bring the distribution's.
 _DRIVER_NAME = re.compile(r".*nvidia|cuda-drivers|libcuda|libnv")
@@ -64,7 +65,7 @@ def short_name(name: str, native_architecture: str) -> str:
 
 def parse_packages(listing: str, native_architecture: str) -> Packages:
     """Those of which more than settings is on the disk."""
-    rows = (line.split("\t") for line in listing.splitlines() if line.count("\t") == 2)
+    rows = _ROW.findall(listing)
     found = (
         Package(short_name(name, native_architecture), version, status) for status, name, version in rows
     )

@@ -11,11 +11,7 @@
     tasks_from: observe
 
 - name: Finish | The install is repaired
-  rackwright.fleet.packages:
-    wait_seconds: "{{ packages_lock_wait_seconds }}"
-    spare: "{{ packages_spare }}"
-  register: packages_repaired
-  failed_when: packages_repaired is failed and not packages_repaired.left_alone | default(false)
+  ansible.builtin.import_tasks: ready.yml
 
 - name: Finish | A node that is busy, or in the middle of an upgrade, is left alone
   ansible.builtin.include_role:

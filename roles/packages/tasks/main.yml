@@ -11,7 +11,6 @@
     only_add: "{{ packages_only_add | default(false) }}"
     # A bundle is a partial archive, in which apt may see no other way out than to remove something.
     may_remove: "{{ not bundle_dir | default('', true) }}"
-    repair: "{{ packages_repair | default(true) }}"
     for_upgrade: "{{ packages_for_upgrade | default(false) }}"
     wait_seconds: "{{ packages_lock_wait_seconds }}"
     spare: "{{ packages_spare }}"

@@ -1,5 +1,5 @@
 ---
-# For a machine that is not the play's node, and so cannot be deferred. An install that needs the repair says so.
+# By itself, for a machine that is not the play's node and so cannot be deferred. An install that needs the repair says so.
 - name: Ready | A half-finished install is repaired, unless that could disturb someone
   rackwright.fleet.packages:
     wait_seconds: "{{ packages_lock_wait_seconds }}"
