@@ -8,10 +8,11 @@ from qual.errors import RackwrightError
 from rackwright.bundle.coverage import mismatch
 from rackwright.bundle.delivery import delivery
 from rackwright.bundle.installer import release
-from rackwright.bundle.needs import RoleVariables, needs_of
+from rackwright.bundle.needs import needs_of
 from rackwright.bundle.verify import sound_manifest
 from rackwright.provision.action import Action
 from rackwright.provision.state import NodeState
+from rackwright.role_variables import RoleVariables
 
 
 class ActionModule(Action):

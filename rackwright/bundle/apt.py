@@ -11,7 +11,9 @@ from ansible.module_utils.urls import open_url
 
 from qual.errors import InputError, UnavailableError
 from rackwright.bundle.needs import Repository
-from rackwright.bundle.tools import ToolError, run, without_logins
+from rackwright.bundle.tools import ToolError, run
+from rackwright.packages.guard import parse_dry_run
+from rackwright.urls import without_logins
 
 # How this machine reaches the internet carries over. Its hooks, and its leave to skip signatures, do not.
 _MACHINES_SETTING = re.compile(r"^Acquire::(?:https?::|Check-|ForceIPv|Retries).*", re.MULTILINE | re.I)
@@ -40,7 +42,7 @@ class Package:
 class Apt:
     def __init__(self, state: Path, architecture: str, dpkg_status: Path | None) -> None:
         """`state` will hold the repositories' logins, so it must be private and no part of the bundle."""
-        self._state = state
+        self._state, self._architecture = state, architecture
         for folder in ("lists/partial", "archives/partial", "empty"):
             (state / folder).mkdir(parents=True)
         shutil.copyfile(dpkg_status or "/dev/null", state / "status")
@@ -100,7 +102,7 @@ class Apt:
             *("apt-get", "install", "--simulate", "--allow-downgrades", "--allow-change-held-packages"),
             *(f"--option=APT::Install-Recommends={recommends}", "--", *wanted),
         )
-        return [f"{name}={version}" for name, version in re.findall(r"(?m)^Inst (\S+) [^(]*\((\S+)", plan)]
+        return list(map("=".join, parse_dry_run(plan, self._architecture).installs.items()))
 
     def describe(self, exact_packages: Sequence[str]) -> list[Package]:
         listing = self._run("apt-cache", "show", "--", *exact_packages) if exact_packages else ""

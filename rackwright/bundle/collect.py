@@ -11,12 +11,14 @@ from rackwright.bundle.apt import mirrors_of_this_machine
 from rackwright.bundle.folder import Folder, opened
 from rackwright.bundle.images import collect_image, refuse_digests
 from rackwright.bundle.manifest import Manifest, Stock
-from rackwright.bundle.needs import Duty, Needs, Repository, RoleVariables, bare_machine, needs_of
+from rackwright.bundle.needs import Duty, Needs, Repository, bare_machine, needs_of
 from rackwright.bundle.packages import System, collect_packages, repositories_of
-from rackwright.bundle.tools import Progress, without_logins
+from rackwright.bundle.tools import Progress
 from rackwright.provision import runtime
+from rackwright.role_variables import RoleVariables
 from rackwright.site.model import Site
 from rackwright.site.places import HostVariables
+from rackwright.urls import without_logins
 
 
 @dataclass
@@ -100,7 +102,7 @@ def collect(path: Path, orders: dict[str, Order], progress: Progress) -> Manifes
     with opened(path) as folder:
         stocks = {}
         for kind, order in orders.items():
-            progress(f"Collecting for {kind}")
+            progress(f"Reading the repositories for {kind}")
             stocks[kind] = _stock(folder, order, progress)
         name, content = installer.own_wheel()
         folder.write(f"wheels/{name}", content)
@@ -117,7 +119,7 @@ def collect(path: Path, orders: dict[str, Order], progress: Progress) -> Manifes
 
 def _stock(folder: Folder, order: Order, progress: Progress) -> Stock:
     index, packages = collect_packages(folder, order.system, order.machines, progress)
-    progress("  wheels")
+    progress("Fetching wheels")
     wheels = _wheels(folder, order.machines)
     images = {
         image: collect_image(folder, image, order.system.architecture, order.insecure_registries, progress)

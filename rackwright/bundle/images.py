@@ -32,7 +32,7 @@ def collect_image(
         source_sha256 = hashlib.sha256(f"{architecture} {source}".encode()).hexdigest()
         if kept := _kept(folder, image, source_sha256):
             return kept
-        progress(f"  {image}")
+        progress(f"Fetching {image}")
         # The layers that an interrupted copy left in this layout are not fetched again.
         layout = folder.workshop("images")
         copy = ("copy", "--quiet", "--retry-times=2", f"--src-tls-verify={checks_tls}")

@@ -2,7 +2,7 @@
 # Installs Rackwright from this bundle into a new virtual environment. Needs neither pip nor a network.
 set -eu
 if [ $# != 1 ] || [ "${1#-}" != "$1" ]; then
-    echo "Usage: sh $0 FOLDER    (with PYTHON set, if it is not python3)" >&2
+    echo "Usage: sh $0 DIR    (with PYTHON set, if it is not python3)" >&2
     exit 2
 fi
 bundle=$(dirname "$0")

@@ -6,16 +6,19 @@ from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, Field, ValidationError, model_validator
+from pydantic import BaseModel, Field, model_validator
 
 from qual.errors import InputError, RackwrightError
+from qual.user_files import read_limited
 
 MANIFEST = "bundle.json"
 CHECKSUMS = "SHA256SUMS"  # for `sha256sum --check`, where Rackwright is not installed yet
+MAX_MANIFEST_BYTES = 16 << 20
 UNFINISHED = "unfinished"
 FOLDERS = ("packages", "indexes", "images", "wheels")
-COPY_AGAIN = "Copy the bundle again, or mend it with `rackwright bundle FOLDER` on a machine with internet."
+COPY_AGAIN = "Copy the bundle again, or mend it with `rackwright bundle DIR` on a machine with internet."
 
+_LET_READ = "Let this user read the bundle."
 # Names that FAT and exFAT keep as they are.
 FileName = Annotated[str, Field(pattern=rf"^(({'|'.join(FOLDERS)})/)?[A-Za-z0-9][A-Za-z0-9_.+-]*$")]
 
@@ -80,15 +83,17 @@ def kind_of(platform: str, architecture: str) -> str:
 def read_manifest(folder: Path) -> Manifest:
     path = folder / MANIFEST
     try:
-        content = json.loads(path.read_bytes())
+        path.stat()
+        raw = read_limited(path, MAX_MANIFEST_BYTES, if_unreadable=_LET_READ, if_larger=COPY_AGAIN)
+        content = json.loads(raw)
         if isinstance(content, dict) and isinstance(content.get("format"), int) and content["format"] > 1:
             raise InputError(f"{path}: a later Rackwright wrote it. Use that one, or collect with this one.")
         return Manifest.model_validate(content)
     except (FileNotFoundError, NotADirectoryError):
         raise _absence(folder) from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Let this user read the bundle.") from None
-    except (ValueError, ValidationError, RecursionError):
+        raise InputError(f"{path}: {error.strerror}. {_LET_READ}") from None
+    except (ValueError, RecursionError):
         raise RackwrightError(f"{path} is damaged. {COPY_AGAIN}") from None
 
 

@@ -3,28 +3,19 @@
 `roles/bundle/vars` says which variables count. The collection and the check stage both ask here.
 """
 
-import copy
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
-from ansible.errors import AnsibleError
-from ansible.parsing.dataloader import DataLoader
-from ansible.plugins.loader import init_plugin_loader
-from ansible.template import Templar
-from ansible.utils.collection_loader import AnsibleCollectionConfig
-from ansible.utils.vars import transform_to_native_types
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from qual.errors import InputError
 from rackwright.bundle.manifest import kind_of
-from rackwright.bundle.tools import without_logins
-from rackwright.collection import collection_root, collections_path
 from rackwright.provision import runtime
 from rackwright.provision.state import NodeState, Package
+from rackwright.role_variables import RoleVariables
 from rackwright.serving.replicas.planning import image_of
-from rackwright.site.places import HostVariables, ansible_refusal, place_of
-from rackwright.site.roles import as_roles_see
+from rackwright.site.places import HostVariables, place_of
 from rackwright.site.variables import node_from_variables
 
 Duty = Literal["node", "control"]
@@ -77,48 +68,6 @@ class Needs(_Data):
         return self.model_copy(update={"parts": (*self.parts, Part(packages=tuple(packages)))})
 
 
-class RoleVariables:
-    """The variables of all roles at once, as a play on `node` would see them for one machine."""
-
-    def __init__(self, hostvars: HostVariables, node: str, machine: NodeState | None = None) -> None:
-        self.hostvars, self.node, self.machine = hostvars, node, machine
-        self._values = {
-            **as_roles_see(hostvars[node]),
-            "hostvars": hostvars,
-            "bundle_roles": str(collection_root() / "roles"),
-            **({"site_node": machine.for_roles()} if machine else {}),
-        }
-
-    def with_more(self, **values: object) -> Self:
-        wider = copy.copy(self)
-        wider._values = self._values | values
-        return wider
-
-    def read(self, name: str, shape: Any = Any) -> Any:
-        try:
-            templar = Templar(DataLoader(), self._values)
-            value = transform_to_native_types(templar.template(self._values[name]), redact=False)
-            return TypeAdapter(shape).validate_python(value)
-        except AnsibleError as error:
-            refusal = ansible_refusal(error, self._place(name), f"Correct the variables of {self.node}.")
-            raise InputError(without_logins(str(refusal))) from None
-        except ValidationError as error:
-            problem = error.errors()[0]
-            where = "".join(f"[{step}]" for step in problem["loc"])
-            raise InputError(
-                f"{self._place(name)}: {self.node}: {name}{where}: {problem['msg']}. See docs/reference/variables.md."
-            ) from None
-
-    def _place(self, name: str) -> str:
-        return place_of(self.hostvars[self.node], [name])
-
-
-def load_our_filters() -> None:
-    """Outside a playbook, and before the inventory is read. The roles' variables use them."""
-    if not AnsibleCollectionConfig.collection_finder:
-        init_plugin_loader([str(collections_path())])
-
-
 def bare_machine(hostvars: HostVariables, host: str) -> NodeState:
     """All that the inventory tells of a machine that nobody has seen."""
     variables = RoleVariables(hostvars, host)
@@ -151,6 +100,7 @@ def needs_of(variables: RoleVariables, duty: Duty) -> Needs:
     parts = variables.with_more(
         bundle_model_images=sorted({image_of(each, engines) for each in replicas if each.gpus}),
         bundle_model_sources=sorted({each.model.source_kind for each in replicas}),
+        bundle_has_slurm=duty == "control" and _has_slurm(variables.hostvars),
     ).read(f"bundle_{duty}_parts", list[Part])
     nccl = duty == "node" and variables.read("qualify_nccl", bool)
     python = runtime.Target(machine.python, machine.architecture, gpu=duty == "node", nccl=nccl)
@@ -162,3 +112,8 @@ def needs_of(variables: RoleVariables, duty: Duty) -> Needs:
         python=python,
         wheels=tuple(runtime.requirements(python, Path(own_wheels).expanduser() if own_wheels else None)),
     )
+
+
+def _has_slurm(hostvars: HostVariables) -> bool:
+    """The control host runs the queue if any one node runs jobs."""
+    return any(RoleVariables(hostvars, host).read("slurm_enabled", bool) for host in hostvars)

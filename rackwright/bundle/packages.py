@@ -52,7 +52,7 @@ def collect_packages(
             ) from None
         due = [each for each in packages if not folder.keep(_file_name(each), _file(each))]
         megabytes = sum(_file(each).size_bytes for each in due) / 1e6
-        progress(f"  {len(packages)} packages, of which {len(due)} are to fetch ({megabytes:,.0f} MB)")
+        progress(f"Fetching {len(due)} of {len(packages)} packages ({megabytes:,.0f} MB)")
         _fetch(apt, folder, due)
     index = "".join(each.paragraph_for(_file_name(each)) for each in packages).encode()
     index_name = f"indexes/{hashlib.sha256(index).hexdigest()[:16]}.txt"

@@ -1,4 +1,4 @@
-"""Running apt and skopeo, and keeping logins out of what they say."""
+"""Running apt and skopeo."""
 
 import os
 import re
@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from qual.errors import UnavailableError
+from rackwright.urls import without_logins
 
 Progress = Callable[[str], None]
 
@@ -25,11 +26,6 @@ def require_tools() -> None:
     for tool, cure in _HOW_TO_GET.items():
         if not shutil.which(tool):
             raise UnavailableError(f"{tool} is not on this machine's path. {cure}")
-
-
-def without_logins(text: str) -> str:
-    """Also without queries, which is where some mirrors take a token."""
-    return re.sub(r"(://[^\s?]*)\?\S+", r"\1", re.sub(r"://[^/\s]*@", "://", text))
 
 
 def run(*command: str | Path, cwd: Path | None = None, environment: Mapping[str, str] | None = None) -> str:

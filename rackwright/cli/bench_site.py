@@ -6,8 +6,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from qual.errors import InputError
-from rackwright.bundle.needs import RoleVariables
 from rackwright.power import operator
+from rackwright.role_variables import RoleVariables
 from rackwright.serving.gateway import keys
 from rackwright.serving.gateway.settings import GatewaySettings, read_settings
 from rackwright.site.inventory import read_inventory, site_from_variables

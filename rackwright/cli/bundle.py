@@ -1,13 +1,13 @@
 """`rackwright bundle`."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from rackwright.cli.options import InventoryOption, JsonOption
+from rackwright.progress import progress
 
 if TYPE_CHECKING:
     from rackwright.bundle.manifest import Manifest
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def command(
     folder: Annotated[
-        Path, typer.Argument(metavar="FOLDER", help="A new folder, or an earlier bundle to resume or update.")
+        Path, typer.Argument(metavar="DIR", help="A new folder, or an earlier bundle to resume or update.")
     ],
     verify: Annotated[
         bool, typer.Option("--verify", help="Only check every file of a bundle. Needs no network.")
@@ -23,9 +23,10 @@ def command(
     inventory: InventoryOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Collect packages, wheels and images for a site without internet.
+    """Collect what a site without internet needs.
 
-    Needs apt and skopeo, but no root and no node. At the site, set bundle_dir to the folder.
+    That is packages, wheels and images. It needs apt and skopeo, but no root and no node.
+    At the site, set bundle_dir to the folder.
 
     Example: rackwright bundle ~/rack-bundle -i inventory
     """
@@ -37,7 +38,8 @@ def command(
     warnings: list[str] = []
     if verify:
         manifest = read_manifest(folder)
-        faults = faults_in(folder, manifest)
+        with progress(f"Checking {len(manifest.files):,} files"):
+            faults = faults_in(folder, manifest)
     else:
         manifest, warnings = _collect(folder, inventory or [])
     summary = _summary(manifest) | {"folder": str(folder), "sha256": fingerprint(folder)}
@@ -54,8 +56,8 @@ def command(
 
 def _collect(folder: Path, sources: list[str]) -> tuple["Manifest", list[str]]:
     from rackwright.bundle.collect import collect, orders_for
-    from rackwright.bundle.needs import load_our_filters
     from rackwright.bundle.tools import require_tools
+    from rackwright.role_variables import load_our_filters
     from rackwright.site.inventory import read_inventory, site_from_variables
     from rackwright.site.variables import node_from_variables
 
@@ -63,8 +65,8 @@ def _collect(folder: Path, sources: list[str]) -> tuple["Manifest", list[str]]:
     load_our_filters()
     inventory = read_inventory(sources)
     site = site_from_variables(inventory.groups, inventory.hostvars)
-    orders = orders_for(site, inventory.hostvars)
-    manifest = collect(folder, orders, lambda text: print(text, file=sys.stderr))
+    with progress("Working out what each host needs") as say:
+        manifest = collect(folder, orders_for(site, inventory.hostvars), say)
     replicas = [
         each for name in site.nodes for each in node_from_variables(inventory.hostvars, name).replicas
     ]

@@ -1,12 +1,14 @@
 """`rackwright drift`."""
 
 import json
+from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
+from rackwright.progress import progress
 
 
 def command(
@@ -34,6 +36,8 @@ def command(
         from rackwright.drift.fleet import fleet_drift
 
         options = login.login_options(user, ask_pass, ask_become_pass)
-        nodes = fleet_drift(inventory or [], limit, options, timeout_seconds)
+        # The changing line would wipe out Ansible's prompt.
+        with nullcontext() if ask_pass or ask_become_pass else progress("Reading the nodes"):
+            nodes = fleet_drift(inventory or [], limit, options, timeout_seconds)
     print(json.dumps(report.as_data(nodes), indent=2) if as_json else report.as_text(nodes))
     raise typer.Exit(report.exit_code(nodes))

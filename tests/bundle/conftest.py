@@ -8,9 +8,9 @@ import pytest
 
 from rackwright.bundle import folder
 from rackwright.bundle.collect import collect, orders_for
-from rackwright.bundle.needs import load_our_filters
 from rackwright.cli import main
 from rackwright.provision import runtime
+from rackwright.role_variables import load_our_filters
 from rackwright.site.inventory import read_inventory, site_from_variables
 from tests.bundle.sources import REPOSITORIES, Internet, write_site
 

@@ -9,9 +9,10 @@ from ansible.parsing.dataloader import DataLoader
 from qual.errors import InputError
 from rackwright.bundle.coverage import mismatch
 from rackwright.bundle.manifest import File, Image, Manifest, Stock
-from rackwright.bundle.needs import RoleVariables, bare_machine, load_our_filters, needs_of
+from rackwright.bundle.needs import bare_machine, needs_of
 from rackwright.collection import collection_root
 from rackwright.provision.state import Package
+from rackwright.role_variables import RoleVariables, load_our_filters
 from rackwright.site.inventory import read_inventory
 from tests.bundle.sources import write_site
 
@@ -85,6 +86,12 @@ def test_what_is_turned_off_is_not_collected(orders):
     (order,) = orders(monitoring_enabled="no", qualify_network=False).values()
     everything = " ".join(package for needs in order.machines for package in needs.packages)
     assert re.findall("prometheus|grafana|iperf3|nfs|cuda-toolkit", everything) == []
+
+
+@pytest.mark.parametrize("enabled", [True, False])
+def test_slurm_on_one_node_brings_the_control_hosts_part(orders, enabled):
+    (order,) = orders({"node02": {"slurm_enabled": enabled}}).values()
+    assert any("slurmctld" in needs.packages for needs in order.machines) == enabled
 
 
 def test_each_kind_of_machine_gets_its_own_and_each_node_its_versions(orders):

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ansible import constants
 
-from rackwright.bundle.needs import RoleVariables
 from rackwright.power.allocation.reported import read_curves
+from rackwright.role_variables import RoleVariables
 from rackwright.schedule.fleet.view import Curves
 from rackwright.site.inventory import read_inventory, site_from_variables
 from rackwright.site.model import Site

@@ -1,6 +1,6 @@
 ---
 # What each role installs, by that role's own variables. `rackwright.bundle.needs` evaluates the parts with those
-# of all roles at hand, and adds bundle_roles, bundle_model_images and bundle_model_sources.
+# of all roles at hand, and adds bundle_roles, bundle_model_images, bundle_model_sources and bundle_has_slurm.
 bundle_node_parts:
   - packages: "{{ system_kernel_plan.install + [system_time_package] }}"
     preferences: "{{ lookup('ansible.builtin.file', bundle_roles ~ '/system/files/kernel.pref') if system_kernel_line else '' }}"
@@ -37,7 +37,7 @@ bundle_control_parts:
   - when: "{{ monitoring_enabled | bool and monitoring_grafana_enabled | bool }}"
     packages: "{{ grafana_packages }}"
     repository: {url: "{{ grafana_repository }}", key: "{{ grafana_repository_key }}"}
-  - when: "{{ slurm_enabled | bool }}"
+  - when: "{{ bundle_has_slurm }}"
     packages: "{{ slurm_control_packages }}"
 
 # Collected if the archive has it. upgrade.yml uses it to save a version that no bundle holds, for a rollback.
