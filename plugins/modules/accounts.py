@@ -1,13 +1,12 @@
 """Keeps people's accounts, keys, groups and sudo."""
 
 import os
-from dataclasses import asdict
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.extras.account_plan import Wanted
 from ..module_utils.extras.accounts import Accounts
-from ..module_utils.extras.outcome import ObstacleError, Outcome
+from ..module_utils.extras.outcome import module_result
 
 DOCUMENTATION = """
 module: accounts
@@ -62,12 +61,11 @@ def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
     people = {name: Wanted(**each) for name, each in module.params["people"].items()}
     os.environ["PATH"] += ":/usr/sbin:/sbin"
-    try:
-        accounts = Accounts(people, module.params["groups"], dry_run=module.check_mode)
-        outcome = accounts.provide(os.environ.get("SUDO_USER", "root"), module.params["coming_groups"])
-    except (ObstacleError, OSError) as error:
-        outcome = Outcome(obstacles=[str(error)])
-    module.exit_json(**asdict(outcome))
+    groups, coming = module.params["groups"], module.params["coming_groups"]
+    login = os.environ.get("SUDO_USER", "root")
+    module.exit_json(
+        **module_result(lambda: Accounts(people, groups, module.check_mode).provide(login, coming))
+    )
 
 
 if __name__ == "__main__":

@@ -1,11 +1,9 @@
 """Puts a CUDA toolkit on PATH, and keeps its install from moving /usr/local/cuda."""
 
-from dataclasses import asdict
-
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.extras.cuda import needs_install, provide
-from ..module_utils.extras.outcome import ObstacleError, Outcome
+from ..module_utils.extras.outcome import module_result
 
 DOCUMENTATION = """
 module: cuda_toolkit
@@ -59,11 +57,8 @@ def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
     version = module.params["version"]
     install = bool(version) and needs_install(version, module.params["packages"])
-    try:
-        outcome = provide(version, install, dry_run=module.check_mode)
-    except (ObstacleError, OSError) as error:
-        outcome = Outcome(obstacles=[f"cuda_toolkit_version: {error}"])
-    module.exit_json(needs_install=install, **asdict(outcome))
+    result = module_result(lambda: provide(version, install, module.check_mode), "cuda_toolkit_version: ")
+    module.exit_json(needs_install=install, **result)
 
 
 if __name__ == "__main__":

@@ -1,12 +1,11 @@
 """Keeps NFS exports mounted."""
 
-from dataclasses import asdict
 from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
 from ..module_utils.extras.nas import Share, provide
-from ..module_utils.extras.outcome import Outcome
+from ..module_utils.extras.outcome import module_result
 
 DOCUMENTATION = """
 module: nas_mounts
@@ -47,11 +46,7 @@ ARGUMENTS = {"shares": {"type": "dict", "required": True}}
 def main() -> None:
     module = AnsibleModule(ARGUMENTS, supports_check_mode=True)
     shares = {Path(path): Share(**each) for path, each in module.params["shares"].items()}
-    try:
-        outcome = provide(shares, dry_run=module.check_mode)
-    except OSError as error:
-        outcome = Outcome(obstacles=[str(error)])
-    module.exit_json(**asdict(outcome))
+    module.exit_json(**module_result(lambda: provide(shares, module.check_mode)))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """What a step reports, and the record that lets a later run take back only what we gave."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,14 @@ class Outcome:
     steps: list[str] = field(default_factory=list)  # done, or due in a dry run
     notes: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
+
+
+def module_result(work: Callable[[], Outcome], prefix: str = "") -> dict[str, Any]:
+    """An obstacle is no failure yet: the action plugin decides at which stage it is one."""
+    try:
+        return asdict(work())
+    except (ObstacleError, OSError) as error:
+        return asdict(Outcome(obstacles=[f"{prefix}{error}"]))
 
 
 def text_of(path: Path) -> str:

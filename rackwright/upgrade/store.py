@@ -1,13 +1,12 @@
 """The .deb files of both sides of a change, kept on the node so that neither way needs a network."""
 
 import hashlib
-import os
-import shutil
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from ..packages.database import names_text
 from ..packages.errors import PackageError
+from ..power.files import write_atomically
 
 Version = tuple[str, str]  # a package's name, and its version
 
@@ -44,11 +43,7 @@ class Store:
 
     def add(self, version: Version, file: Path) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        draft = self.folder / "draft"
-        shutil.copyfile(file, draft)
-        _sync(draft)
-        draft.replace(self.folder / f"{_stem(version)}_{_sha256(draft)}.deb")
-        _sync(self.folder)
+        write_atomically(self.folder / f"{_stem(version)}_{_sha256(file)}.deb", file.read_bytes())
 
     def keep_only(self, versions: Collection[Version]) -> None:
         stems = set(map(_stem, versions))
@@ -69,11 +64,3 @@ def _stem_of(file: Path) -> str:
 def _sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
