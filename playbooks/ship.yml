@@ -14,6 +14,8 @@
       ansible.builtin.import_role:
         name: rackwright.fleet.ship
         tasks_from: names
+      vars:
+        ship_group: ship_named_nodes
 
 - name: Check the nodes, and change nothing
   hosts: ship_named_nodes

@@ -36,6 +36,11 @@ class ActionModule(Action):
                 is_off, is_released = name in given["confirmed_off"], name in plan["retired"] and not known
                 course = rules.course_for(name, seen, is_confirmed_off=is_off, is_released=is_released)
                 return {"is_on": course == "on"}
+            case "judge_cleared":
+                flags = {"may_disturb": bool(given["may_disturb"]), "check_mode": bool(self._task.check_mode)}
+                return {
+                    "obstacle": rules.obstacle_to_power_off(name, given["drain"], given["state"], **flags)
+                }
             case "record":
                 return {"changed": retired.add_retired(folder, name, now.date())}
             case "archive":

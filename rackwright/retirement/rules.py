@@ -61,9 +61,25 @@ def retiring(nodes: object, confirmed_off: object, hosts: Hosts, control: str) -
     if control in names:
         raise InputError(
             f"retire_nodes: {control} is the control host, and the controller, gateway and monitoring would "
-            "end with it. Nothing was changed. Move those to another machine first: see docs/reference/backup.md."
+            "end with it. Nothing was changed. Move those to another machine first: "
+            "see docs/reference/backup.md."
         )
     return {"nodes": names, "confirmed_off": off}
+
+
+def obstacle_to_power_off(
+    name: str, drain: Mapping[str, Any], state: Mapping[str, Any], *, may_disturb: bool, check_mode: bool
+) -> str:
+    """From the drain's result and the node's state after it. Empty if nobody's work would end."""
+    if not drain["drained"]:
+        return str(drain["detail"])
+    # Check mode has stopped nothing, so the containers with GPUs are still among them.
+    if may_disturb or not state["foreign_containers"] or (check_mode and state["gpus_in_use"]):
+        return ""
+    return (
+        f"These containers would end with it: {', '.join(state['foreign_containers'])}. "
+        f"Stop them, or add -e site_disturb={name}."
+    )
 
 
 def sign_of_life(result: Mapping[str, Any]) -> str | None:

@@ -13,7 +13,15 @@ import pytest
 from qual.errors import InputError, RackwrightError
 from qual.reports.folders import read_stored_fleet
 from rackwright.retirement.reports import archive_reports
-from rackwright.retirement.rules import Hosts, Sighting, await_silence, course_for, retiring, sign_of_life
+from rackwright.retirement.rules import (
+    Hosts,
+    Sighting,
+    await_silence,
+    course_for,
+    obstacle_to_power_off,
+    retiring,
+    sign_of_life,
+)
 from rackwright.site.inventory import read_inventory
 from rackwright.site.retired import add_retired, read_retired, remove_retired
 from rackwright.site.summary import draw, summarize
@@ -176,3 +184,27 @@ def test_the_playbook_retires_nothing_by_default(inventory):
     )
     assert (result.returncode, "retire_nodes names no node" in result.stdout) == (2, True), result.stdout
     assert not (inventory / "retired.txt").exists()
+
+
+@pytest.mark.parametrize(
+    ("drained", "containers", "may_disturb", "check_mode", "obstacle"),
+    [
+        (True, [], False, False, ""),
+        (False, [], True, False, "In use."),
+        (
+            True,
+            ["wiki"],
+            False,
+            False,
+            "These containers would end with it: wiki. Stop them, or add -e site_disturb=b.",
+        ),
+        (True, ["wiki"], True, False, ""),
+        (True, ["trainer"], False, True, ""),
+    ],
+)
+def test_nobodys_work_ends_with_the_node_unasked(drained, containers, may_disturb, check_mode, obstacle):
+    drain = {"drained": drained, "detail": "In use."}
+    state = {"foreign_containers": containers, "gpus_in_use": check_mode}
+    assert (
+        obstacle_to_power_off("b", drain, state, may_disturb=may_disturb, check_mode=check_mode) == obstacle
+    )

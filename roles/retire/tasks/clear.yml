@@ -1,5 +1,5 @@
 ---
-# Afterwards retire_obstacle says why the node may not be powered off, or is empty.
+# Afterwards retire_verdict.obstacle says why the node may not be powered off, or is empty.
 - name: Clear | Its GPUs are drained
   ansible.builtin.import_role:
     name: rackwright.fleet.drain
@@ -12,13 +12,9 @@
   register: retire_cleared
 
 - name: Clear | It is known whether it may be powered off
-  ansible.builtin.set_fact:
-    retire_obstacle: "{{ drain_result.detail if not drain_result.drained else retire_containers_text if retire_spares else '' }}"
-  vars:
-    # Check mode has stopped nothing, so those with GPUs are still among them.
-    retire_spares: >-
-      {{ retire_cleared.state.foreign_containers | length > 0 and inventory_hostname not in site_disturb_names
-         and not (ansible_check_mode and retire_cleared.state.gpus_in_use) }}
-    retire_containers_text: >-
-      These containers would end with it: {{ retire_cleared.state.foreign_containers | join(', ') }}.
-      Stop them, or add -e site_disturb={{ inventory_hostname }}.
+  rackwright.fleet.retirement:
+    step: judge_cleared
+    drain: "{{ drain_result }}"
+    state: "{{ retire_cleared.state }}"
+    may_disturb: "{{ inventory_hostname in site_disturb_names }}"
+  register: retire_verdict

@@ -3,7 +3,7 @@
   ansible.builtin.import_tasks: clear.yml
 
 - name: Drain | A busy node stays in the site
-  when: retire_obstacle | length > 0
+  when: retire_verdict.obstacle | length > 0
   block:
     # Half upgraded, it has no driver that has passed.
     - name: Drain | It has its service back
@@ -14,7 +14,7 @@
 
     - name: Drain | It is not retired
       ansible.builtin.fail:
-        msg: "{{ inventory_hostname }} stays on, and keeps its watts. {{ retire_obstacle }}"
+        msg: "{{ inventory_hostname }} stays on, and keeps its watts. {{ retire_verdict.obstacle }}"
 
 - name: Drain | Its last report is on this machine
   rackwright.fleet.collect_report:

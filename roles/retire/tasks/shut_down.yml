@@ -4,8 +4,8 @@
 
 - name: Shut down | Nobody's work would end with the node
   ansible.builtin.assert:
-    that: retire_obstacle | length == 0
-    fail_msg: "{{ inventory_hostname }} is out of service, but stays on and keeps its watts. {{ retire_obstacle }}"
+    that: retire_verdict.obstacle | length == 0
+    fail_msg: "{{ inventory_hostname }} is out of service, but stays on and keeps its watts. {{ retire_verdict.obstacle }}"
     quiet: true
 
 - name: Shut down | Nothing holds the site's credentials in memory

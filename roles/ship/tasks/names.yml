@@ -1,4 +1,5 @@
 ---
+# Takes ship_group, the name by which the later plays call them.
 - name: Names | The command line names the nodes  # noqa: run-once[task]
   rackwright.fleet.ship_names:
   register: ship_named
@@ -6,6 +7,6 @@
 
 - name: Names | The other plays know them
   ansible.builtin.group_by:
-    key: ship_named_nodes
+    key: "{{ ship_group }}"
   changed_when: false
   when: inventory_hostname in ship_named.names
