@@ -21,7 +21,7 @@ class LabError(UnavailableError):
 
 def run(*command: str | Path, cwd: Path | None = None, stdin: str = "") -> str:
     words = [str(word) for word in command]
-    with progress(f"{Path(words[0]).name} is running"):
+    with progress("still working"):
         result = subprocess.run(
             words,
             cwd=cwd,
