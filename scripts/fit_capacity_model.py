@@ -24,7 +24,7 @@ def main() -> None:
         parser.error(f"{error.filename}: {error.strerror}.")
     except (KeyError, ValueError) as error:
         parser.error(
-            f"{arguments.folder}: a file is not as docs/reference/capacity-model.md describes it: {error!r}."
+            f"{arguments.folder}: a file is malformed ({error!r}). See docs/reference/capacity-model.md."
         )
 
 

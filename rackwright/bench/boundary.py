@@ -5,22 +5,26 @@ from collections.abc import Collection
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from rackwright.power.wall import wall_watts
 from rackwright.site.constraints import gpus_of, site_constraints
 from rackwright.site.model import Node, Site
 from rackwright.site.shares import safe_shares
+
+_LEAST_SHARE = 1e-9  # these are divided by
 
 
 class ServingNode(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     host_watts: float = Field(ge=0)
-    supply_efficiency: float = Field(gt=0, le=1)
+    supply_efficiency: float = Field(ge=_LEAST_SHARE, le=1)
     serving_gpus: tuple[int, ...]  # the numbers of those that the model runs on
     safe_watts: float = Field(gt=0)  # at the wall, with every card at its safe share
     group: str | None = None
-    share_of_group: float = Field(default=1, gt=0, le=1)  # by the full power of the group's nodes
+    share_of_group: float = Field(default=1, ge=_LEAST_SHARE, le=1)  # by the full power of the group's nodes
 
     def at_the_wall(self, cards_watts: float) -> float:
+        """From the stored figures, since a run is judged again without its inventory."""
         return (cards_watts + self.host_watts) / self.supply_efficiency
 
 
@@ -41,7 +45,7 @@ def boundary_of(site: Site, model: str) -> Boundary:
             host_watts=node.profile.host_watts,
             supply_efficiency=node.profile.supply_efficiency,
             serving_gpus=serving_gpus,
-            safe_watts=_at_the_wall(node, sum(shares.of(gpus_of(name, node)))),
+            safe_watts=wall_watts(node.profile, sum(shares.of(gpus_of(name, node)))),
             group=node.group,
             share_of_group=_full_watts(node) / group_watts[node.group],
         )
@@ -51,12 +55,8 @@ def boundary_of(site: Site, model: str) -> Boundary:
     return Boundary(nodes=nodes, meters=_meters_around(site, nodes.keys()))
 
 
-def _at_the_wall(node: Node, cards_watts: float) -> float:
-    return (cards_watts + node.profile.host_watts) / node.profile.supply_efficiency
-
-
 def _full_watts(node: Node) -> float:
-    return _at_the_wall(node, node.profile.gpu_count * node.profile.power_limit_watts)
+    return wall_watts(node.profile, node.profile.gpu_count * node.profile.power_limit_watts)
 
 
 def _meters_around(site: Site, names: Collection[str]) -> tuple[str, ...]:

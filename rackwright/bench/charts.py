@@ -13,12 +13,13 @@ from rackwright.bench.report import BenchReport, Raw
 from rackwright.bench.telemetry import NodeSample, Sample
 
 _STEPS = 120
+_LEAST_SECONDS = 1e-6
 _MOST_SAMPLES = 600
 _SECONDS = "Seconds from the start"
 
 
 def run_charts(report: BenchReport) -> Iterator[Chart]:
-    if report.raw is None or not report.succeeded or report.seconds <= 0:
+    if report.raw is None or not report.succeeded or report.seconds < _LEAST_SECONDS:
         return
     seen = report.raw.measurements
     warmed = [Reference("Warm-up ends", seen.window_start_seconds)] if seen.window_start_seconds else []

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from qual.words import printable
 from rackwright.bench.measurements import Request
 
 _TEXT_FIELDS = ("content", "reasoning_content", "reasoning", "refusal")
+_MOST_REASON_CHARACTERS = 40
 _MOST_TOKENS = 1_000_000_000
 
 
@@ -14,7 +16,7 @@ def take_chunk(request: Request, chunk: dict[str, Any], seconds: float) -> None:
         if characters := _output_characters(choice.get("delta") or {}):
             take_output(request, characters, seconds)
         if reason := choice.get("finish_reason"):
-            request.finish_reason = str(reason)
+            request.finish_reason = printable(str(reason)[:_MOST_REASON_CHARACTERS])  # it is stored
             # The last tokens may have had no text, as end-of-text tokens under ignore_eos have none.
             if request.chunks:
                 request.last_token_seconds = seconds

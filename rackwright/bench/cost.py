@@ -14,7 +14,9 @@ class Prices(BaseModel):
 
     per_kwh: float | None = Field(default=None, ge=0)
     per_gpu_hour: float | None = Field(default=None, ge=0)
-    gpus: int | None = Field(default=None, ge=1)  # that are paid for. None: those that serve the model
+    gpus: int | None = Field(
+        default=None, ge=1, le=10**6
+    )  # that are paid for. None: those that serve the model
 
 
 class PerMillion(BaseModel):

@@ -12,6 +12,7 @@ import aiohttp
 from yarl import URL
 
 from qual.errors import InputError, UnavailableError
+from qual.user_files import decode, read_limited
 from qual.words import printable
 from rackwright.words import listing
 
@@ -87,12 +88,9 @@ def read_key(key_file: Path | None) -> str | None:
         if not (key := os.environ.get(KEY_VARIABLE, "").strip()):
             return None
     else:
-        try:
-            with key_file.open("rb") as file:
-                saved = file.read(_MOST_KEY_BYTES + 1)
-        except OSError as error:
-            raise InputError(f"{place}: {error.strerror}. Give a file that holds the API key.") from None
-        key = saved.decode(json.detect_encoding(saved), errors="replace").strip()
+        cure = "Give a file that holds the API key alone."
+        saved = read_limited(key_file, _MOST_KEY_BYTES, if_unreadable=cure, if_larger=cure)
+        key = decode(saved, place, errors="replace").strip()
     if not 0 < len(key) < _MOST_KEY_BYTES // 4 or not all("!" <= each <= "~" for each in key):
         raise InputError(f"{place}: this is not an API key. It must hold the key alone, on one line.")
     return key

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from math import isfinite
 
 from rackwright.bench.report import BenchReport
 
 # A percentile rests on the requests beyond it. With fewer than ten there, another run gives another figure.
 LEAST_REQUESTS = {"p50": 20, "p75": 40, "p99": 1000}
+_MOST = 1e100  # beyond it lie infinity, and what only a damaged file holds
 TIMES = {
     "ttft_ms": "Time to first token, ms",
     "tpot_ms": "Time per output token, ms",
@@ -26,7 +26,7 @@ class Figure:
         value: object = report
         for name in self.path.split("."):
             value = getattr(value, name, None)
-        return value if isinstance(value, int | float) and isfinite(value) else None
+        return value if isinstance(value, int | float) and abs(value) < _MOST else None
 
     def text(self, value: float | None) -> str:
         return "not measured" if value is None else number(value * self.scale)

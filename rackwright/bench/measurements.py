@@ -2,6 +2,13 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Annotated
+
+from pydantic import Field
+
+# Checked when a stored run is read, so that judging it again cannot overflow.
+Seconds = Annotated[float, Field(ge=-1, le=1e11)]
+Count = Annotated[int, Field(ge=0, le=10**12)]
 
 
 class Failure(StrEnum):
@@ -21,23 +28,23 @@ class Request:
     """Filled in as the answer arrives, so that a request which is cut off keeps what it had."""
 
     session: str
-    due_seconds: float
-    asked_input_tokens: int
-    asked_output_tokens: int
+    due_seconds: Seconds
+    asked_input_tokens: Count
+    asked_output_tokens: Count
     measured: bool = True  # not of the warm-up, nor of the load that goes on after the window
-    reusable_tokens: int = 0  # of its prompt, by the trace, in one cache that forgets nothing
-    queued_seconds: float = 0.0  # behind the load's cap on requests in flight
-    sent_seconds: float | None = None
-    first_token_seconds: float | None = None
-    last_token_seconds: float | None = None
-    ended_seconds: float = 0.0
-    chunks: int = 0  # that held any output
-    characters: int = 0
+    reusable_tokens: Count = 0  # of its prompt, by the trace, in one cache that forgets nothing
+    queued_seconds: Seconds = 0.0  # behind the load's cap on requests in flight
+    sent_seconds: Seconds | None = None
+    first_token_seconds: Seconds | None = None
+    last_token_seconds: Seconds | None = None
+    ended_seconds: Seconds = 0.0
+    chunks: Count = 0  # that held any output
+    characters: Count = 0
     finish_reason: str | None = None
     # The server's own counts. None where it gave none.
-    input_tokens: int | None = None
-    cached_tokens: int | None = None
-    output_tokens: int | None = None
+    input_tokens: Count | None = None
+    cached_tokens: Count | None = None
+    output_tokens: Count | None = None
     status: int | None = None
     replica: str | None = None  # NODE/SLOT, where the gateway says
     failure: Failure | None = None
@@ -52,9 +59,9 @@ class Request:
 @dataclass(frozen=True)
 class Measurements:
     requests: tuple[Request, ...]  # in the order in which they were due
-    started_at: float  # Unix time
-    window_start_seconds: float
-    window_end_seconds: float
+    started_at: Seconds  # Unix time
+    window_start_seconds: Seconds
+    window_end_seconds: Seconds
     interrupted: bool = False
     notes: tuple[str, ...] = ()
 

@@ -1,14 +1,17 @@
 """Results on disk."""
 
-import json
+import os
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from qual.errors import InputError, describe_invalid
+from qual.user_files import decode, read_limited
 from qual.words import printable
 from rackwright.bench.page import result_page
 from rackwright.bench.report import BenchReport
@@ -67,21 +70,18 @@ def brief_json(result: Result) -> str:
 
 def read_result(path: Path) -> Result:
     """From a bench.json, its folder, or the saved output of --json, which lacks `raw`."""
+    path = path / JSON_NAME if os.path.isdir(path) else path  # noqa: PTH112 (Path.is_dir may raise)
+    text = decode(read_limited(path, _MOST_BYTES, if_unreadable=_CURE, if_larger=_CURE), path)
+    if not re.match(r"\s*\{", text):
+        raise InputError(f"{path}: it does not hold a JSON object. {_CURE}")
     try:
-        path = path / JSON_NAME if path.is_dir() else path
-        with path.open("rb") as file:
-            start = file.read(4096)
-            if not start.strip(b"\xef\xbb\xbf\xff\xfe\0 \t\r\n").startswith(b"{"):
-                raise InputError(f"{path}: it does not hold a JSON object. {_CURE}")
-            if path.stat().st_size > _MOST_BYTES:
-                raise InputError(f"{path}: it is larger than {_MOST_BYTES >> 30} GiB. {_CURE}")
-            fields = json.loads(start + file.read(_MOST_BYTES))
-        if fields.get("format", 1) != 1:
-            raise InputError(f"{path}: its format is not 1. Read it with the release that wrote it.")
-        return Sweep.model_validate(fields) if "points" in fields else BenchReport.model_validate(fields)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. {_CURE}") from None
+        fields = from_json(text, allow_inf_nan=False)
+        if fields.get("format", 1) == 1:
+            return (Sweep if "points" in fields else BenchReport).model_validate(fields)
     except ValidationError as error:
         raise InputError(printable(f"{path}: {describe_invalid(error)}. {_CURE}")) from None
-    except (ValueError, RecursionError) as error:
+    except InputError as error:  # of its load
+        raise InputError(f"{path}: {error}") from None
+    except (ValueError, TypeError) as error:
         raise InputError(f"{path}: it is not JSON, or is cut short ({error}). {_CURE}") from None
+    raise InputError(f"{path}: its format is not 1. Read it with the release that wrote it.")

@@ -76,7 +76,7 @@ class WorkloadOptions:
             smallest = min(filter(None, stated_contexts_tokens), default=0)
             chosen = smallest if scaling.MIN_CONTEXT_TOKENS <= smallest <= MAX_TOKENS else None
         with progress("Reading the trace" if self.traces else "Generating sessions"):
-            return load_workload(**vars(self) | {"context_tokens": chosen})
+            return load_workload(**vars(replace(self, context_tokens=chosen)))
 
 
 def load_workload(

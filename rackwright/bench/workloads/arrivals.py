@@ -49,7 +49,7 @@ def mooncake_arrivals(records: Iterable[tuple[str, dict[str, Any]]], ledger: Led
 
 
 def azure_arrivals(text: str, path: Path, ledger: Ledger) -> Iterator[Arrival]:
-    ledger.expect(text.count("\n", 0, -1), path)
+    ledger.expect(text.count("\n", 0, -1) or text.count("\r", 0, -1), path)
     lines = io.StringIO(text, newline=None)
     header_line, delimiter, titles = _find_header(lines, path)
     columns = [titles.index(name.lower()) for name in AZURE_COLUMNS]

@@ -8,10 +8,17 @@ from itertools import chain
 from pathlib import Path
 
 from qual.errors import InputError
-from qual.words import printable
+from qual.words import binary_size, printable
 from rackwright.bench.workloads import arrivals
 from rackwright.bench.workloads.model import Session, Workload
-from rackwright.bench.workloads.tracefile import MAX_BYTES, TAKE_A_PART, Ledger, json_records, read_text
+from rackwright.bench.workloads.tracefile import (
+    MAX_BYTES,
+    NAME_A_TRACE,
+    TAKE_A_PART,
+    Ledger,
+    json_records,
+    read_text,
+)
 from rackwright.bench.workloads.weka import WekaReader
 from rackwright.words import listing
 
@@ -26,11 +33,9 @@ def read_workload(paths: Sequence[Path]) -> Workload:
     try:
         files = [file for path in paths for file in _files_in(path, reader.ledger)]
         if sum(file.stat().st_size for file in files) > MAX_BYTES:
-            raise InputError(f"{named}: the trace is over {MAX_BYTES / 1e9:g} GB. {TAKE_A_PART}")
+            raise InputError(f"{named}: the trace is over {binary_size(MAX_BYTES)}. {TAKE_A_PART}")
     except OSError as error:
-        raise InputError(
-            f"{error.filename}: {error.strerror}. Name a trace file, or a folder of them."
-        ) from None
+        raise InputError(f"{error.filename}: {error.strerror}. {NAME_A_TRACE}") from None
     for file in files:
         reader.add(file)
     workload = reader.workload(printable(listing((path.absolute().name for path in paths), most=3)))
@@ -72,6 +77,7 @@ class _Reader:
             self._arrivals += arrivals.azure_arrivals(text, path, self.ledger)
             self._keep_to("Azure", path)
             return
+        self.ledger.expect(text.count('"input_length"'), path)  # before an array is parsed whole
         records = json_records(text, path)
         if (first := next(records, None)) is None:
             return
@@ -82,7 +88,6 @@ class _Reader:
                 self._weka.add(record, place)
         elif "input_length" in record or "output_length" in record:
             self._keep_to("Mooncake", path)
-            self.ledger.expect(text.count('"input_length"'), path)
             self._arrivals += arrivals.mooncake_arrivals(chain([first], records), self.ledger)
         else:
             cause = 'it has neither "requests", as a weka session has, nor Mooncake\'s "input_length"'

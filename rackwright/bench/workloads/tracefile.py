@@ -11,13 +11,15 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from qual.errors import InputError
+from qual.user_files import decode, read_limited
 from qual.words import printable
 from rackwright.bench.workloads.model import Turn
 
-MAX_BYTES = 1_000_000_000
+MAX_BYTES = 1 << 30
 MAX_REQUESTS = 1_000_000
 MAX_TOKENS = 10_000_000
 MAX_SECONDS = 10**10
+NAME_A_TRACE = "Name a trace file, or a folder of them."
 TAKE_A_PART = "Replay a part of it, such as its first lines or some of its files."
 _BETWEEN_RECORDS = re.compile(r"\s*")
 
@@ -83,14 +85,8 @@ class Ledger:
 
 
 def read_text(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)  # a pipe has no size to ask for
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}. Name a trace file, or a folder of them.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: it is over {MAX_BYTES / 1e9:g} GB. {TAKE_A_PART}")
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    content = read_limited(path, MAX_BYTES, if_unreadable=NAME_A_TRACE, if_larger=TAKE_A_PART)
+    text = decode(content, path, errors="replace")
     if "\0" in text:
         raise InputError(f"{path}: it is not text. Unpack it if it is compressed; save a workbook as CSV.")
     return text
@@ -126,9 +122,7 @@ def validated(kind: type[Record], record: object, place: str) -> Record:
         first = error.errors()[0]
     name = first["loc"][0] if first["loc"] else "it"
     if first["type"] == "missing":
-        raise InputError(
-            f'{place}: it has no "{name}". Add it; docs/reference/workloads.md lists the fields.'
-        )
+        raise InputError(f'{place}: it has no "{name}". Add it. See docs/reference/workloads.md.')
     cause = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     raise InputError(printable(f"{place}: {name} has {first['input']!r:.40}, but {cause}. Correct it."))
 

@@ -2,7 +2,6 @@
 
 import fcntl
 import itertools
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,8 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from qual.errors import InputError, describe_invalid
+from qual.user_files import read_limited
 from qual.words import printable
 from rackwright.bench.storage import prepare_folder, writing_to
 from rackwright.capacity.validation.evidence import Evidence
@@ -60,17 +61,14 @@ class Folder:
             write_atomically(self.page, evidence_page(evidence))
 
     def read(self) -> Evidence:
+        cure = "Give the --out of the run to resume."
+        content = read_limited(self.json, _MOST_BYTES, if_unreadable=cure, if_larger=BEGIN_AGAIN)
         try:
-            with self.json.open("rb") as file:
-                fields = json.loads(file.read(_MOST_BYTES))
+            fields = from_json(content, allow_inf_nan=False)
             if isinstance(fields, dict) and fields.get("format") != 1:
                 raise InputError(f"{self.json}: its format is not 1. Resume with the release that wrote it.")
             return Evidence.model_validate(fields)
-        except FileNotFoundError:
-            raise InputError(f"{self.json}: there is no run to resume. Give the --out that it had.") from None
-        except OSError as error:
-            raise InputError(f"{self.json}: {error.strerror}. Give the --out of the run to resume.") from None
-        except (ValueError, RecursionError) as error:
+        except ValueError as error:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else error
             raise InputError(printable(f"{self.json}: it is damaged ({cause}). {BEGIN_AGAIN}")) from None
 

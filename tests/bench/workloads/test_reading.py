@@ -233,11 +233,12 @@ def test_a_missing_file_an_empty_folder_and_mixed_formats_are_refused(tmp_path):
         read_workload([tmp_path])
 
 
-@pytest.mark.parametrize("form", ["azure", "mooncake", "weka"])
+@pytest.mark.parametrize("form", ["azure", "azure from a Mac", "mooncake", "weka"])
 def test_the_limit_on_requests_is_exact(read, monkeypatch, form):
     monkeypatch.setattr(tracefile, "MAX_REQUESTS", 2)
     content = {
         "azure": lambda count: HEADER + "2023-11-16 18:15:46,1,5\n" * count,
+        "azure from a Mac": lambda count: (HEADER + "2023-11-16 18:15:46,1,5\n" * count).replace("\n", "\r"),
         "mooncake": lambda count: lines(*[row()] * count),
         "weka": lambda count: lines(*[session(request())] * count),
     }[form]
@@ -250,7 +251,7 @@ def test_a_huge_file_is_refused_unread(tmp_path, monkeypatch):
     monkeypatch.delattr(reading, "read_text")
     with (tmp_path / "huge.csv").open("wb") as file:
         file.truncate(tracefile.MAX_BYTES + 1)
-    with pytest.raises(InputError, match="over 1 GB"):
+    with pytest.raises(InputError, match="over 1 GiB"):
         read_workload([tmp_path])
 
 

@@ -280,7 +280,7 @@ def test_qualifications_reach_the_model_the_new_nodes_and_the_planner(run, tmp_p
     monkeypatch.setattr(running, "run_study", lambda question, _: asked.append(question))
     (tmp_path / "hosts.yml").write_text(INVENTORY.replace("5090", "4090").replace("n1.invalid", "node01"))
     store(tmp_path, records.node(*(swept() for _ in range(4))))
-    assert run("--add", 1, "--users-per-replica", 7, "--reports", tmp_path).exit_code == 3
+    assert run("--add", 1, "--users-per-replica", 7, "--reports", tmp_path).exception.exit_code == 3
     (question,) = asked
     assert question.new_replica == question.replicas["node01"]
     assert "site" in {each.kind for each in question.new_replica.basis}
