@@ -148,9 +148,8 @@ def deploy(described: Described, settings: Model, card: Card, gpus: int) -> Depl
         raise InputError(printable(f"{name}: cannot be sized, as {error}. Give a similar model.")) from None
 
 
-@functools.lru_cache(
-    maxsize=64
-)  # a fleet has many nodes and few kinds of them. As JSON, the keys are hashable
+# A fleet has many nodes and few kinds of them. As JSON, the keys are hashable.
+@functools.lru_cache(maxsize=64)
 def _deploy(name: str, facts_json: str, settings_json: str, card: Card, gpus: int) -> Deployment:
     facts, settings = ModelFacts.model_validate_json(facts_json), Model.model_validate_json(settings_json)
     estimate = VllmEstimate(settings, facts.config or {}, facts.weights_bytes, card)

@@ -20,6 +20,7 @@ from rackwright.capacity.simulation.users import BETWEEN_SESSIONS_SECONDS, User
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.allocation.plan import Curve, Planner
 from rackwright.power.allocation.planner import DemandPlanner
+from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import GpuId
 from rackwright.site.model import Site
 from rackwright.site.shares import safe_shares
@@ -131,7 +132,7 @@ def _wall_watts(rack: Rack, card_watts: Floats, names: tuple[str, ...]) -> Float
     profiles = {name: grid.site.nodes[name].profile for name in names}
     return np.array(
         [
-            (card_watts[grid.slices[name]].sum() + each.host_watts) / each.supply_efficiency
+            supply_wall_watts(each, card_watts[grid.slices[name]].sum(), hosts=1)
             for name, each in profiles.items()
         ]
     )

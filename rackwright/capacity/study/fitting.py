@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import TOLERANCE_WATTS, Constraint, GpuId, gpus_of, site_constraints
 from rackwright.site.model import Node, Site
 from rackwright.site.shares import fair_shares, profile_ranges
@@ -118,12 +119,12 @@ def _sorts(site: Site, constraints: list[Constraint]) -> dict[tuple[int, tuple[f
     for name, node in site.nodes.items():
         draws_watts, gpus = [0.0] * len(constraints), gpus_of(name, node)
         for label, supply in node.profile.supplies.items():
-            output_watts = (
-                sum(full[gpus[each]] for each in supply.gpus) + supply.host * node.profile.host_watts
-            )
+            cards_watts = sum(full[gpus[each]] for each in supply.gpus)
             circuits = [("circuit", each) for each in site.path_to_source(node.feeds.get(label))]
             for key in [*circuits, ("group", node.group)]:
                 if key in column:
-                    draws_watts[column[key]] += output_watts / node.profile.supply_efficiency
+                    draws_watts[column[key]] += supply_wall_watts(
+                        node.profile, cards_watts, hosts=supply.host
+                    )
         sorts.setdefault((working_gpus(node), tuple(draws_watts)), []).append(name)
     return sorts

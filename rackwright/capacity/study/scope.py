@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from qual.errors import InputError
 from qual.words import printable
+from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import GpuId, site_constraints
 from rackwright.site.model import Circuit, Group, Node, Site
 from rackwright.site.problems import choices
@@ -99,8 +100,7 @@ def _with_reserved_load(inventory: Site, others: Mapping[str, Node]) -> dict[str
         for label, circuit in node.feeds.items():
             supply = node.profile.supplies[label]
             cards_watts = sum(shares_watts[GpuId(name, number)] for number in supply.gpus)
-            output_watts = cards_watts + supply.host * node.profile.host_watts
-            reserved_watts[circuit] += output_watts / node.profile.supply_efficiency
+            reserved_watts[circuit] += supply_wall_watts(node.profile, cards_watts, hosts=supply.host)
     return {
         name: circuit.model_copy(update={"other_load_watts": circuit.other_load_watts + reserved_watts[name]})
         for name, circuit in inventory.circuits.items()

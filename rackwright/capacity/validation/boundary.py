@@ -7,6 +7,7 @@ from rackwright.capacity.validation.ports import Status
 from rackwright.capacity.validation.settings import Record
 from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Layout
+from rackwright.power.wall import wall_watts
 from rackwright.site.model import Site
 from rackwright.words import listing
 
@@ -18,8 +19,9 @@ class Member(Record):
     model_gpus: tuple[int, ...]
     full_limits_watts: tuple[int, ...]  # by GPU number
     floor_watts: int
-    idle_watts: int
-    host_watts: float
+    # The whole node at the wall, as the budget counts it.
+    at_floors_watts: float
+    parked_watts: float
     supply_efficiency: float
     models: tuple[str, ...]  # all that stop while it is parked
 
@@ -98,8 +100,8 @@ def _member(site: Site, name: str, model: str, full_limits_watts: list[int]) -> 
         model_gpus=tuple(sorted({gpu for each in replicas for gpu in each.gpus})),
         full_limits_watts=tuple(full_limits_watts),
         floor_watts=node.profile.power_floor_watts,
-        idle_watts=node.card_idle_watts,
-        host_watts=node.profile.host_watts,
+        at_floors_watts=wall_watts(node.profile, node.profile.gpu_count * node.profile.power_floor_watts),
+        parked_watts=wall_watts(node.profile, node.profile.gpu_count * node.card_idle_watts),
         supply_efficiency=node.profile.supply_efficiency,
         models=tuple(node.models),
     )

@@ -156,13 +156,11 @@ class Drilling:
         return Window(began, self._now())
 
     def _floors_watts(self) -> float:
-        total_watts = 0.0
-        for each in self._boundary.members:
-            card_watts = each.idle_watts if each.name in self.policy.parked else each.floor_watts
-            total_watts += (
-                each.host_watts + card_watts * len(each.full_limits_watts)
-            ) / each.supply_efficiency
-        return total_watts
+        parked = self.policy.parked
+        return sum(
+            each.parked_watts if each.name in parked else each.at_floors_watts
+            for each in self._boundary.members
+        )
 
     def _above_floors_watts(self, window: Window) -> float | None:
         samples = figures.within(self.trial.telemetry.samples, window)

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from qual.errors import InputError, UnavailableError
+from rackwright.capacity.study.fitting import floor_limits, shared_constraints
 from rackwright.capacity.validation import ladder
 from rackwright.capacity.validation.boundary import draw_boundary
 from rackwright.power.controller import commands
@@ -115,3 +116,19 @@ def test_a_fleet_that_is_not_ready_is_refused_with_the_cure(upset, cure):
 def test_a_group_that_cannot_be_validated_is_refused_with_the_cure(running, local, model, cure):
     with pytest.raises(InputError, match=cure):
         draw_boundary(local or running, Fleet(running).status(), "rack1", model)
+
+
+def test_a_host_that_either_supply_may_feed_counts_as_the_budget_counts_it():
+    site = site_of(7500)
+    profile = site.nodes["a"].profile
+    supplies = {label: each.model_copy(update={"host": True}) for label, each in profile.supplies.items()}
+    twice = {"profile": profile.model_copy(update={"supplies": supplies})}
+    site = site.model_copy(
+        update={"nodes": {name: each.model_copy(update=twice) for name, each in site.nodes.items()}}
+    )
+    members = draw_boundary(site, Fleet(site).ask_json("GET", "/v1/status"), "rack1", "chat").members
+    budget = next(each for each in shared_constraints(site) if each.kind == "group")
+    assert len(supplies) == 2
+    assert sum(each.at_floors_watts for each in members) == pytest.approx(
+        budget.load_watts(floor_limits(site))
+    )
