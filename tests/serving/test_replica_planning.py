@@ -1,4 +1,4 @@
-"""From the inventory to what replicas run, with the examples of docs/reference/serving.md."""
+"""From the inventory to what replicas run, with the examples of docs/serving.md and its reference page."""
 
 import re
 from pathlib import Path
@@ -17,7 +17,8 @@ from tests.serving import fit_models
 
 CHECKOUT = Path(__file__).parents[2]
 PAGE = (CHECKOUT / "docs/reference/serving.md").read_text()
-EXAMPLES = [yaml.safe_load(text) for text in re.findall(r"```yaml\n(.*?)```", PAGE, re.DOTALL)]
+BLOCKS = re.findall(r"```yaml.*\n((?s:.*?))```", (CHECKOUT / "docs/serving.md").read_text() + PAGE)
+EXAMPLES = [yaml.safe_load(text) for text in BLOCKS if "serving_models" in text]
 DEFAULT_IMAGES = {"vllm": vllm.IMAGE, "llama.cpp": llama_cpp.IMAGE}
 BIG = "casperhansen/llama-3.3-70b-instruct-awq"
 FACTS = {
