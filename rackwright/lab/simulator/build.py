@@ -14,6 +14,7 @@ from rackwright.cache import cache_folder
 from rackwright.lab.simulator import kernels, layout
 from rackwright.lab.simulator.headers import include_folders
 from rackwright.lab.simulator.state import padded_version
+from rackwright.progress import progress
 
 DEFAULT_DRIVER_VERSION = "590.48.01"
 SLOW_DRIVER_VERSION = "595.00.02"  # made up: see driver_speed() in node.c
@@ -92,7 +93,10 @@ def _sources() -> dict[str, str]:
 
 def _build(sources: dict[str, str], folder: Path) -> None:
     compiler = _compiler()
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    with (
+        progress("Compiling the simulated driver"),
+        tempfile.TemporaryDirectory(dir=folder.parent) as scratch,
+    ):
         work = Path(scratch)
         for name, text in sources.items():
             (work / name).write_text(text, encoding="utf-8")
