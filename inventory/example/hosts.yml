@@ -1,6 +1,6 @@
 ---
 # The reference rack: ten nodes of four RTX 4090s on a three-phase 32 A feed.
-# `rackwright check -i inventory/example` shows why every card gets 329 W.
+# `rackwright check` shows why every card gets 329 W. To start smaller: `rackwright init DIR USER@HOST`.
 control:
   hosts:
     jump.example.invalid:

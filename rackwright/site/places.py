@@ -17,7 +17,7 @@ HostVariables = Mapping[str, Mapping[str, Any]]
 
 _MAX_PROBLEMS_SHOWN = 20
 _YAML_CURE = (
-    "On this line and the one above, indent with spaces, line up the entries of one level, "
+    "On this line and the one above, use only plain spaces, line up the entries of one level, "
     "and write each as `name: value` or `name:`."
 )
 _VAULT_CURE = "Name the file with its password in ANSIBLE_VAULT_PASSWORD_FILE."

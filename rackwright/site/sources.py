@@ -38,7 +38,7 @@ def _no_default_cure() -> str:
         return "Ansible ignores the ansible.cfg here, as anyone may write to this folder. Run `chmod o-w .`."
     return (
         "Run this in the site's folder, which has ansible.cfg, or name an inventory with -i. "
-        "`rackwright init DIR` makes such a folder."
+        "`rackwright init DIR USER@HOST` makes such a folder."
     )
 
 

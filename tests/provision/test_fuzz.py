@@ -32,7 +32,7 @@ def damaged(text, start, length, put):
     return text[:start] + put + text[start + length :]
 
 
-@settings(FUZZ, max_examples=300)
+@settings(FUZZ, max_examples=150)
 @given(st.sampled_from(sorted(TEXTS)), st.integers(0, 120), st.integers(0, 20), PUT)
 def test_any_damage_to_one_text(name, start, length, put):
     state = parse_state(

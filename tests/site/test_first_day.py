@@ -17,6 +17,7 @@ from rackwright.site.folder import create_site_folder
 from rackwright.site.inventory import load_checked_site
 from rackwright.site.sources import MAX_FILE_BYTES
 from rackwright.site.summary import draw, summarize
+from tests.manual.pages import CHECKOUT, blocks
 
 HOSTS, SHARED = "inventory/hosts.yml", "inventory/group_vars/all.yml"
 CONTROL = "control:\n  hosts:\n    gpu1:\n"
@@ -103,6 +104,14 @@ def test_the_lines_shown_for_a_missing_control_group_add_it():
 def test_other_hardware_is_led_to_discover(profile):
     write(HOSTS, CONTROL + NODES.replace("node_profile: rtx4090x4", profile))
     assert "rackwright discover" in refusal()
+
+
+def test_the_manuals_two_nodes_are_drawn_as_it_shows():
+    steps = [each for each in blocks(CHECKOUT / "docs/inventory.md") if not each.kind.startswith("sh")]
+    assert [each.kind.split()[0] for each in steps] == ["yaml", "text"] * 2
+    for file, shown in zip(steps[::2], steps[1::2], strict=True):
+        write(file.kind.partition("file=")[2], file.text)
+        assert shown.text in drawing()
 
 
 LEVELS = {

@@ -185,7 +185,7 @@ MISTAKES = {
     "login": (*node07_with("ansible_usr: ops"), ['Did you mean "ansible_user"']),
     "user in the name": (HOSTS, "node07.", "ops@node07.", ["ansible_user"]),
     "feeds as a text": (*node07("power_feeds: '{A: L1}'"), ["INI", "{'A': 'L1'}"]),
-    "tab": (HOSTS, "    node07", "\tnode07", ["hosts.yml:20", "with spaces"]),
+    "tab": (HOSTS, "    node07", "\tnode07", ["hosts.yml:20", "only plain spaces"]),
     "floors": (SHARED, "17000", "8000", ["floors do not fit group rack1", "8696 W", "7760 W"]),
 }
 
