@@ -20,7 +20,7 @@ RETRY_SECONDS = 300  # for a job that Slurm did not start
 Row = Mapping[str, str]
 Expand = Callable[[str], Sequence[str]]
 
-_GPUS = re.compile(r"(?:^|,)(?:gres[/:])?gpu(?::([^:,=(]*[^\d:,=(][^:,=(]*))?(?:[:=](\d+))?(?=$|[,(])")
+_GPUS = re.compile(r"(?:^|,)(?:gres[/:])?gpu(?::([^:,=(]*[^\d:,=(][^:,=(]*))?(?:[:=](\d{1,20}))?(?=$|[,(])")
 _WORKING_STATES = {"idle", "mixed", "allocated", "completing", "planned", "dynamic", "dynamic_norm"}
 
 
@@ -125,19 +125,19 @@ def _suits(node: Row, row: Row, gpus: int, node_count: int | None, gpu_type: str
 
 def _number(text: str) -> int:
     """The first, in a range such as 2-4."""
-    return int(found[0]) if (found := re.match(r"\d+", text)) else 0
+    return int(found[0]) if (found := re.match(r"\d{1,20}", text)) else 0
 
 
 def _mebibytes(text: str) -> float:
-    found = re.fullmatch(r"([\d.]+)([KMGTP]?)", text)
+    found = re.fullmatch(r"(\d+(?:\.\d+)?)([KMGTP]?)", text)
     return float(found[1]) * 1024.0 ** ("KMGTP".index(found[2] or "M") - 1) if found else 0
 
 
 def _moment(text: str) -> float | None:
-    return float(text) if text.isdecimal() else None
+    return float(text) if re.fullmatch(r"\d{1,20}", text) else None
 
 
 def _seconds(text: str) -> int | None:
-    if not (found := re.fullmatch(r"(?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)", text)):
+    if not (found := re.fullmatch(r"(?:(\d{1,9})-)?(?:(\d\d?):)?(\d\d?):(\d\d?)", text)):
         return None
     return sum(int(each or 0) * unit for each, unit in zip(found.groups(), (86400, 3600, 60, 1), strict=True))
