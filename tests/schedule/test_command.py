@@ -130,6 +130,23 @@ def test_demand_may_come_from_a_spreadsheet(file, sheet):
 
 
 @pytest.mark.parametrize(
+    ("sheet", "message"),
+    [
+        (b"PK\x03\x04\x14\x00", "d.csv: it is a workbook"),
+        (b"1\n" * 100_000, "d.csv: it has more than 2,016 rows"),
+        (b"1\n" * (2 << 20), "d.csv: it is larger than 2 MiB"),
+        (b"chat\n1\n1,5\n2\n", "d.csv:3: "),
+    ],
+    ids=["workbook", "long", "large", "fraction"],
+)
+def test_a_demand_sheet_that_cannot_be_read_is_refused_with_the_cause(file, sheet, message):
+    file.with_name("d.csv").write_bytes(sheet)
+    file.write_text(TEXT.replace("[1, 1, 2]", "d.csv"))
+    with pytest.raises(InputError, match=message):
+        read_schedule(file)
+
+
+@pytest.mark.parametrize(
     ("need", "is_placed"), [("gpu: rtx4090", True), ("gpu: h100", False), ("memory_gib: 40", False)]
 )
 def test_type_and_memory_are_respected(file, need, is_placed):

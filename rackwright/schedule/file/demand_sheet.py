@@ -4,15 +4,18 @@ import csv
 import io
 import re
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 
 from qual.errors import InputError
 from qual.user_files import read_limited
+from rackwright.schedule.file.schema import MAX_STEPS
 from rackwright.spreadsheet import DELIMITERS, sheet_text, tidy
 from rackwright.words import listing
 
 MAX_BYTES = 2 << 20
 _MAX_LINES_ABOVE_HEADER = 20
+_MOST_ROWS = _MAX_LINES_ABOVE_HEADER + 1 + MAX_STEPS
 _INDEX_TITLE = re.compile(r"|#|(step|time|timestamp|hour|date|start)s?\b.*")
 _ANY_SERVICE = ("demand", "gpus")
 
@@ -36,6 +39,8 @@ class DemandSheet:
             self._tables = [_rows(text, delimiter) for delimiter in DELIMITERS]
         except csv.Error as error:
             raise InputError(f"{path}: it is not valid CSV ({error}). Save it as CSV again.") from None
+        if min(map(len, self._tables)) > _MOST_ROWS:
+            raise InputError(f"{path}: it has more than {MAX_STEPS:,} rows. Keep one for each step.")
 
     def column(self, service: str) -> list[tuple[int, str]]:
         """The line and text of each cell below the service's name, or of a file that is one bare column."""
@@ -80,4 +85,5 @@ def _title(cell: str) -> str:
 def _rows(text: str, delimiter: str) -> list[Row]:
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
     rows = ((reader.line_num, cells) for cells in reader)
-    return [(line, cells) for line, cells in rows if "".join(cells).strip() and not cells[0].startswith("# ")]
+    filled = (row for row in rows if "".join(row[1]).strip() and not row[1][0].startswith("# "))
+    return list(islice(filled, _MOST_ROWS + 1))
