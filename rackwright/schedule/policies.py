@@ -29,6 +29,9 @@ def checked_plan(problem: Problem, policy: Policy, seconds: float = DEFAULT_SECO
 
 
 def make_plan(problem: Problem, policy: Policy, seconds: float = DEFAULT_SECONDS) -> Plan:
+    if policy == "optimal":  # OR-Tools is slow to import, and that must not use up the search's time
+        from rackwright.schedule.solver.search import improve
+
     ends_at_seconds, pools = time.monotonic() + seconds, Pools(problem)
     board, stays = place_services(at_peak(problem) if policy == "fifo" else problem, pools)
     as_they_come = sorted(problem.jobs, key=lambda job: job.release)
@@ -44,8 +47,6 @@ def make_plan(problem: Problem, policy: Policy, seconds: float = DEFAULT_SECONDS
     draft = Draft(stays, jobs.sped_up(board, placed))
     if policy != "optimal":
         return _plan(problem, pools, draft, policy)
-
-    from rackwright.schedule.solver.search import improve  # OR-Tools is slow to import
 
     found = improve(problem, pools, draft, ends_at_seconds)
     plan = _plan(problem, pools, found.draft, policy)
