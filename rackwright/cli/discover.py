@@ -34,7 +34,7 @@ def command(
 ) -> None:
     """Draft the profiles and inventory lines of running nodes.
 
-    Reads them over SSH, and changes nothing, on them or in the inventory. What cannot be read is marked FILL IN.
+    Reads them over SSH, and changes nothing. What cannot be read is marked FILL IN.
 
     Example: rackwright discover admin@node11.example.invalid node12.example.invalid
     """
