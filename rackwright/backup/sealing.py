@@ -30,8 +30,8 @@ _UNCHANGED = "Nothing was changed."
 def read_passphrase(file: str) -> str:
     """From the file if one is named, else from the environment."""
     text = _text_in(file) if file else os.environ.get(PASSPHRASE_VARIABLE, "")
-    # Editors add line ends, and systems differ in how they spell an accent.
-    passphrase = unicodedata.normalize("NFC", text.strip())
+    # Editors add line ends, and systems differ in how they spell an accent or a space.
+    passphrase = unicodedata.normalize("NFKC", text.strip())
     if len(passphrase) < MIN_PASSPHRASE_CHARACTERS:
         raise InputError(
             f"A backup needs a passphrase of {MIN_PASSPHRASE_CHARACTERS} characters or more. "

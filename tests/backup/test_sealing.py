@@ -62,7 +62,9 @@ def test_a_damaged_or_foreign_file_is_told_from_a_wrong_passphrase(sealed, spoil
         read_backup(sealed, PASSPHRASE)
 
 
-@pytest.mark.parametrize("saved", ["{}", "{}\n", "\ufeff{}\r\n\r\n", "twelve or more, tre\u0300s"])
+@pytest.mark.parametrize(
+    "saved", ["{}", "{}\n", "\ufeff{}\r\n\r\n", "twelve or more, tre\u0300s", "twelve\u00a0or more, très"]
+)
 def test_a_passphrase_is_the_same_however_it_was_saved(saved, tmp_path, monkeypatch):
     monkeypatch.setenv(PASSPHRASE_VARIABLE, "another, which the file beats")
     (tmp_path / "p").write_bytes(saved.format(PASSPHRASE).encode())
