@@ -116,4 +116,4 @@ def needs_of(variables: RoleVariables, duty: Duty) -> Needs:
 
 def _has_slurm(hostvars: HostVariables) -> bool:
     """The control host runs the queue if any one node runs jobs."""
-    return any(RoleVariables(hostvars, host).read("slurm_enabled", bool) for host in hostvars)
+    return any(RoleVariables(hostvars, host).read("bundle_runs_jobs", bool) for host in hostvars)

@@ -25,7 +25,7 @@ bundle_node_parts:
   - when: "{{ cuda_toolkit_version is truthy }}"
     packages: "{{ cuda_toolkit_packages }}"
     repository: {url: "{{ cuda_toolkit_repository }}", key: "{{ cuda_toolkit_repository_key }}"}
-  - when: "{{ slurm_enabled | bool }}"
+  - when: "{{ bundle_runs_jobs }}"
     packages: "{{ slurm_node_packages }}"
 
 bundle_control_parts:
@@ -39,6 +39,8 @@ bundle_control_parts:
     repository: {url: "{{ grafana_repository }}", key: "{{ grafana_repository_key }}"}
   - when: "{{ bundle_has_slurm }}"
     packages: "{{ slurm_control_packages }}"
+
+bundle_runs_jobs: "{{ slurm_enabled | bool }}"
 
 # Collected if the archive has it. upgrade.yml uses it to save a version that no bundle holds, for a rollback.
 bundle_spare_packages: [dpkg-repack]
