@@ -39,7 +39,7 @@ def key_lines(text: str) -> list[str]:
     if holds_a_private_key(text):
         raise ValueError(
             "it is a private key. Give the .pub file's line instead, and have the owner make a new pair, "
-            "since this one is no longer secret"
+            "since this one is no longer safe"
         )
     if len(text) > MAX_CHARACTERS:
         raise ValueError(f"it is longer than {MAX_CHARACTERS:,} characters. {_CURE}")
