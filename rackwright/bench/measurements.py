@@ -8,7 +8,7 @@ from pydantic import Field
 
 # Checked when a stored run is read, so that judging it again cannot overflow.
 Seconds = Annotated[float, Field(ge=-1, le=1e11)]
-Count = Annotated[int, Field(ge=0, le=10**12)]
+Count = Annotated[int, Field(ge=-(10**18), le=10**18)]
 
 
 class Failure(StrEnum):
