@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from pydantic import ValidationError
 
-from qual.errors import UnavailableError
+from qual.errors import UnavailableError, describe_invalid
 from rackwright.discovery.draft import NodeDraft, Profiles, describe_hardware, describe_software
 from rackwright.discovery.hosts import Joined, Target, joined
 from rackwright.discovery.machine import Machine, read_machine
@@ -58,9 +58,15 @@ def draft_nodes(
         if not machine.cards:
             found.refused[name] = "It has no NVIDIA GPU for a driver to use. Compare with `lspci -d 10de:`."
             continue
-        draft = found.nodes[name] = NodeDraft(machine, name in site.new_names, dict(target.login))
+        draft = NodeDraft(machine, name in site.new_names, dict(target.login))
         present = read_variable(site.inventory.hostvars, name, "node_profile")
-        found.profiles.choose(draft, state, present if isinstance(present, str) else None)
+        try:
+            found.profiles.choose(draft, state, present if isinstance(present, str) else None)
+        except ValidationError as error:
+            cause = f"What it reports makes no valid profile ({describe_invalid(error)})"
+            found.unread[name] = f"{cause}. Write its profile by hand."
+            continue
+        found.nodes[name] = draft
         if (system := f"{state.platform} on {state.architecture}") in roles.systems:
             describe_software(draft, state, roles.software(name, state))
         else:

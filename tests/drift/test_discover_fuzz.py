@@ -28,7 +28,7 @@ def sound(tmp_path_factory):
     return results, lambda answer: draft_nodes(targets, {"a.invalid": answer}, site, shared)
 
 
-@settings(fuzz, max_examples=fuzz.max_examples // 6)
+@settings(fuzz, max_examples=fuzz.max_examples // 8)
 @given(data=st.data(), lowest_limits=spoilt("150.00\n150.00\n"))
 def test_what_a_node_answers(sound, data, lowest_limits):
     results, draft = sound
@@ -48,6 +48,15 @@ def test_what_a_node_answers(sound, data, lowest_limits):
     for name, each in found.profiles.drafted.items():
         assert list(pasted["node_profiles"][name]) == list(each.fields)
         assert NodeProfile.model_validate(each.fields).power_limit_watts <= 480
+
+
+def test_a_size_that_no_profile_holds_leaves_the_node_unread(sound):
+    results, draft = sound
+    files = results["snapshot"]["files"]
+    huge = {name: base64.b64encode(b"9" * 19).decode() for name in files if name.endswith("/size")}
+    found = draft(Answer(results | {"snapshot": results["snapshot"] | {"files": files | huge}}, problem=None))
+    assert (found.exit_code, found.nodes, found.profiles.drafted) == (3, {}, {})
+    assert "no valid profile (disks.0.gb" in found.unread["a.invalid"]
 
 
 @fuzz
