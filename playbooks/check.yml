@@ -1,4 +1,7 @@
 ---
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: Check the inventory
   hosts: all
   gather_facts: false

@@ -1,5 +1,8 @@
 ---
 # site.yml's stage for accounts, NAS mounts and the CUDA toolkit, with nothing else.
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: Check the inventory
   hosts: all
   gather_facts: false

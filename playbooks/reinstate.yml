@@ -1,5 +1,8 @@
 ---
 # ansible-playbook playbooks/reinstate.yml -e reinstate_nodes=NODE,NODE
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: Reinstate the retired nodes named in reinstate_nodes
   hosts: all
   gather_facts: false

@@ -1,4 +1,7 @@
 ---
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: Check that a node can be asked
   hosts: all
   gather_facts: false

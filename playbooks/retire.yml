@@ -1,5 +1,8 @@
 ---
 # ansible-playbook playbooks/retire.yml -e retire_nodes=NODE,NODE
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: Retire the nodes named in retire_nodes
   hosts: all
   gather_facts: false

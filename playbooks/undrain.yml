@@ -1,5 +1,8 @@
 ---
 # For a node that was left drained: ansible-playbook playbooks/undrain.yml --limit NODE
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: End the drain
   hosts: gpu_nodes
   gather_facts: false

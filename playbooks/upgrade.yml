@@ -1,5 +1,8 @@
 ---
 # Moves nodes in service to the driver, kernel and toolkit that the inventory names. See docs/reference/upgrades.md.
+- name: Find the inventory
+  ansible.builtin.import_playbook: has_inventory.yml
+
 - name: Check the inventory
   hosts: all
   gather_facts: false

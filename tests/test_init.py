@@ -61,3 +61,13 @@ def test_named_nodes_start_at_the_ceiling_and_the_commented_wiring_works(tmp_pat
 def test_a_mistake_writes_nothing(words, cause, tmp_path):
     refusal = run("rackwright", "init", "site", *words, cwd=tmp_path)
     assert (refusal.returncode, cause in refusal.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("playbook", ["site.yml", "playbooks/backup.yml"])
+def test_a_playbook_without_an_inventory_fails(playbook, tmp_path):
+    create_site_folder(tmp_path)
+    (tmp_path / "inventory/hosts.yml").write_text("gpu_nodes: {hosts: {}}\n")
+    refusal = run("ansible-playbook", playbook, cwd=tmp_path)
+    assert refusal.returncode != 0
+    assert "There is no inventory here" in refusal.stdout
