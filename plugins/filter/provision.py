@@ -6,7 +6,7 @@ from typing import Any
 
 from ansible.utils.vars import transform_to_native_types
 
-from rackwright.provision import driver, kernel, qualification, summary, text, workloads
+from rackwright.provision import driver, kernel, login, qualification, summary, text, workloads
 from rackwright.provision.state import NodeState
 
 Filter = Callable[..., Any]
@@ -41,6 +41,7 @@ class FilterModule:
             "failure_text": _on_plain_data(summary.failure_text),
             "foreign_units": _on_plain_data(workloads.foreign_units),
             "json_settings": _on_plain_data(text.json_settings),
+            "login_problem": _on_plain_data(login.login_problem),
             "power_wait_seconds": _on_plain_data(qualification.power_wait_seconds),
             "server_seconds": _on_plain_data(qualification.server_seconds),
             "soak_seconds": _on_plain_data(qualification.soak_seconds),

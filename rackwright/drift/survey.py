@@ -14,6 +14,7 @@ from ansible import constants
 
 from qual.errors import UnavailableError
 from rackwright.collection import collection_root, collections_path
+from rackwright.provision.login import login_problem
 from rackwright.provision.state import NodeState
 from rackwright.words import listing
 
@@ -22,13 +23,7 @@ HOST_ROOT = "{{ site_host_root | default(omit) }}"
 _GROUP = "rackwright_surveyed"
 # A card that hangs is asked twice, and the login takes its time too.
 _PROGRAMS_SHARE_OF_TIMEOUT = 1 / 3
-_CURE_BY_SIGN = {
-    "host key": "Log in to it once with ssh, and check its host key there.",
-    "permission denied": "Check your key and the user: ansible_user in the inventory, or --user.",
-    "sudo": "Add -K if sudo asks for a password, and check that this user may use it.",
-    "interpreter": "Install python3 on it, or set ansible_python_interpreter.",
-    "timed out after": "Check its power and network, or give it longer with --timeout.",
-}
+_NO_ANSWER = "Check its power and its network, or give it longer with --timeout."
 
 Task = Mapping[str, Any]
 
@@ -113,12 +108,5 @@ def parse_answers(names: Sequence[str], lines: str) -> dict[str, Answer]:
             answer.results |= line["result"]
             answer.problem = None
         else:
-            answer.problem = _problem(line["result"])
+            answer.problem = login_problem(line["result"], _NO_ANSWER)
     return answers
-
-
-def _problem(result: Mapping[str, Any]) -> str:
-    said = " ".join(f"{result.get('msg', '')} {result.get('module_stderr', '')}".split())
-    said = said.removeprefix("Task failed: ").rstrip(".")
-    cures = (cure for sign, cure in _CURE_BY_SIGN.items() if sign in said.lower())
-    return f"{said[-500:]}. {next(cures, 'Check its power, its network and your SSH login.')}"

@@ -11,7 +11,7 @@
     that: power_controller_host.state.platform | default('') in site_platforms
     fail_msg: >-
       The control host {{ site_plan.control }}
-      {{ 'does not answer: ' ~ power_controller_host.msg if power_controller_host is unreachable
+      {{ 'does not answer: ' ~ power_controller_host | rackwright.fleet.login_problem if power_controller_host is unreachable
          else 'runs ' ~ power_controller_host.state.platform ~ '.' }}
       No node is changed without it. It needs SSH, and {{ site_platforms | join(' or ') }}.
     quiet: true

@@ -10,7 +10,7 @@
   vars:
     site_setback:
       kind: unreachable
-      detail: "{{ site_observation.msg | trim }} Check its power, its network and your SSH login."
+      detail: "{{ site_observation | rackwright.fleet.login_problem }}"
   when: site_observation is unreachable
 
 - name: Observe | The roles know the node's state
