@@ -11,7 +11,7 @@ import typer
 
 from rackwright.cli.lab_exec import exec_command
 from rackwright.cli.lab_fault import fault_command
-from rackwright.lab import access, default_inventory, lifecycle
+from rackwright.lab import access, default_inventory, layout, lifecycle
 from rackwright.lab.machine import Arrival, Driver, Kernel, find_machine
 from rackwright.lab.simulator.node import read_node_file
 
@@ -142,6 +142,8 @@ def down() -> None:
     """
     lifecycle.down()
     typer.echo("The lab is down.")
+    if any(Path("reports").glob(pattern := layout.host_name("*"))):
+        typer.echo(f"Its reports are still here. Before you add real nodes: rm -r reports/{pattern}")
 
 
 command.command("fault")(fault_command)
