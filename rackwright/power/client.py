@@ -30,6 +30,8 @@ class Connection(http.client.HTTPConnection):
             cure = self.cure
             if isinstance(error, ssl.SSLError | ConnectionResetError):
                 cure = "If this lasts, check the clocks and run site.yml, which renews the certificates."
+            elif isinstance(error, socket.gaierror):
+                cure = "Give the control host its address as ansible_host, or add its name to your DNS."
             raise UnavailableError(
                 f"{self.place}: the controller does not answer ({error}). {cure}"
             ) from None
