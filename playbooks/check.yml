@@ -21,6 +21,7 @@
         site_stage: check
         site_steps:
           - {role: rackwright.fleet.site, tasks: preflight}
+          - {role: rackwright.fleet.power_controller, tasks: preflight}
           - {role: rackwright.fleet.nvidia_driver, tasks: preflight}
           - {role: rackwright.fleet.system, tasks: preflight}
           - {role: rackwright.fleet.bundle, tasks: preflight}
