@@ -5,7 +5,7 @@ import gc
 from collections.abc import Iterator
 from pathlib import Path
 
-from qual.reports.files import write_if_changed
+from qual.files import write_if_changed
 from qual.reports.fleet_page import fleet_page
 from qual.reports.folders import read_stored_fleet
 from qual.verdicts.fleet import Fleet, judge_fleet

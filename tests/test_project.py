@@ -32,10 +32,11 @@ def test_imports_go_one_way():
 
 def test_all_that_is_linked_for_bare_nodes_imports_with_python_alone():
     plugins = CHECKOUT / "plugins"
-    links = sorted(plugins.glob("module_utils/*/**/*.py"))
+    links = [plugins / "module_utils/files.py", *sorted(plugins.glob("module_utils/*/**/*.py"))]
     assert links
     for link in links:
         assert link.resolve().is_relative_to(CHECKOUT / "rackwright"), link
+    for link in links[1:]:
         assert link.resolve().parent == link.with_name("__init__.py").resolve().parent, link
     names = (".".join(link.relative_to(plugins).with_suffix("").parts) for link in links)
     program = "import " + ", ".join(name.removesuffix(".__init__") for name in names)

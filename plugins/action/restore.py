@@ -10,8 +10,8 @@ from rackwright.backup.content import Outcome, Request, Survey
 from rackwright.backup.operator_side import keys_folder, restore_keys
 from rackwright.backup.recovery import obstacles
 from rackwright.backup.sealing import read_backup, read_passphrase
+from rackwright.files import read_if_present
 from rackwright.power import operator
-from rackwright.power.files import read_if_present
 from rackwright.serving.gateway.keys import hash_of, read_keys
 from rackwright.site.model import Site
 from rackwright.words import listing

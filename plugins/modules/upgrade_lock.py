@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ansible.module_utils.basic import AnsibleModule
 
-from ..module_utils.power.files import read_if_present, remove_durably, write_atomically
+from ..module_utils.files import read_if_present, remove_durably, write_atomically
 
 DOCUMENTATION = """
 module: upgrade_lock

@@ -2,14 +2,13 @@
 
 import codecs
 import contextlib
-import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from qual.errors import InputError, describe_invalid
+from qual.files import write_if_changed, writing_to
 from qual.report import Report
 from qual.reports.junit import junit_xml
 from qual.reports.node_page import node_page
@@ -20,45 +19,9 @@ _CURE = "It should be a report.json written by this version's `qual run`."
 _SAMPLES = re.compile(rb'"s(?:amples|weep)": *\[')
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Synced too: a burn that trips the breaker must leave the report that says where it stopped."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-def write_if_changed(path: Path, content: bytes) -> bool:
-    with contextlib.suppress(OSError):
-        if path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content:
-            return False
-    write_atomically(path, content)
-    return True
-
-
-@contextlib.contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        cause = f"the report cannot be written: {error.strerror}"
-        raise InputError(f"{folder}: {cause}. Give --out a folder that you can write to.") from error
-
-
 def write_report(report: Report, folder: Path) -> None:
     """The JSON goes first, as the others can be made again from it."""
     with writing_to(folder):
-        folder.mkdir(parents=True, exist_ok=True)
         write_if_changed(folder / "report.json", report.model_dump_json(indent=1).encode() + b"\n")
         write_if_changed(folder / "report.html", node_page(report).encode())
         write_if_changed(folder / "report.xml", junit_xml(report))

@@ -11,8 +11,9 @@ from typing import Literal
 from pydantic import ValidationError
 
 from qual.errors import InputError
+from qual.files import write_if_changed, writing_to
 from qual.measurements import Record
-from qual.reports.files import read_report, write_if_changed, writing_to
+from qual.reports.files import read_report
 from qual.verdicts.digest import RunDigest, digest, in_utc
 
 _FILES = ("report.html", "report.xml", "report.json")
@@ -57,6 +58,8 @@ def _name(path: Path) -> str:
 
 def keep_earlier(folder: Path) -> None:
     """Copy the folder's report, if it has one, under history/."""
+    if not os.path.lexists(folder):
+        return
     with writing_to(folder):
         if not (folder / "report.json").is_file():
             return

@@ -11,9 +11,10 @@ from typing import Literal, Self
 from pydantic import TypeAdapter, ValidationError
 
 from qual.errors import InputError
+from qual.files import write_atomically
 from qual.guard import Changes
 from qual.measurements import Interruption, Measurements
-from qual.reports.files import read_report, write_atomically
+from qual.reports.files import read_report
 
 _LOCK_PATIENCE_SECONDS = 5  # a killed run's guard needs a moment
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from qual.errors import RackwrightError, UnavailableError
 from rackwright.agent import loops
+from rackwright.files import read_if_present
 from rackwright.health.fatal_event import ServiceFiles
 from rackwright.power.agent.calls import Calls
 from rackwright.power.agent.driver import LastingNvml
@@ -17,7 +18,6 @@ from rackwright.power.agent.link import connection_to_controller
 from rackwright.power.agent.session import Session
 from rackwright.power.agent.store import SERVICE_DIR, Store, read_config, read_health_settings
 from rackwright.power.agent.terms import Terms
-from rackwright.power.files import read_if_present
 from rackwright.power.service import CommandLine, print_json, seconds
 from rackwright.power.tls import Credentials, Identity
 

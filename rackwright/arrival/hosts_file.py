@@ -18,7 +18,7 @@ from ansible.inventory.manager import IGNORED
 
 from qual.errors import InputError
 from rackwright.arrival.yaml_text import Hosts, InventoryText, UneditableError
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.site.places import short_path
 from rackwright.site.variables import NODES_GROUP
 

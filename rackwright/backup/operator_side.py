@@ -6,8 +6,8 @@ from pathlib import Path
 
 from qual.errors import InputError
 from rackwright.backup.content import Content
+from rackwright.files import write_atomically
 from rackwright.power import operator
-from rackwright.power.files import write_atomically
 from rackwright.serving.gateway import keys
 from rackwright.words import listing
 

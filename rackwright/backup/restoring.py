@@ -20,12 +20,12 @@ from qual.errors import InputError
 from rackwright.backup import recovery
 from rackwright.backup.content import EVENTS, REGISTER, Outcome, Places, Request
 from rackwright.backup.snapshot import fleet_in, image_of, register_image
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.certificates import holder_of, key_id, read_certificate, read_key
 from rackwright.power.controller import authority
 from rackwright.power.controller.certified import Certified
 from rackwright.power.controller.fleet import Fleet
 from rackwright.power.controller.retired import Retired
-from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import Identity
 from rackwright.serving.gateway.keys import KeyRecord, hash_of
 from rackwright.words import listing

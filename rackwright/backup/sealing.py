@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.kdf.scrypt import Scrypt
 from qual.errors import InputError
 from qual.user_files import decode, read_limited
 from rackwright.backup.content import Content
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 PASSPHRASE_VARIABLE = "RACKWRIGHT_BACKUP_PASSPHRASE"
 MIN_PASSPHRASE_CHARACTERS = 12

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from qual.errors import InputError
 from rackwright.backup.content import AUTHORITY_FILE, EVENTS, REGISTER, Content, Places
+from rackwright.files import read_if_present
 from rackwright.power.controller.authority import load_authority
 from rackwright.power.controller.certified import Certified
 from rackwright.power.controller.fleet import Fleet
 from rackwright.power.controller.register import open_register
-from rackwright.power.files import read_if_present
 from rackwright.serving.gateway.keys import KeyRecord
 
 _LOCK_SECONDS = 30

@@ -2,43 +2,24 @@
 
 import os
 import re
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 from pydantic_core import from_json
 
 from qual.errors import InputError, describe_invalid
+from qual.files import prepare_folder, writing_to
 from qual.user_files import decode, read_limited
 from qual.words import printable
 from rackwright.bench.page import result_page
 from rackwright.bench.report import BenchReport
 from rackwright.bench.sweep import Result, Sweep
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 JSON_NAME, PAGE_NAME, PREVIOUS_NAME = "bench.json", "bench.html", "bench.previous.json"
 _MOST_BYTES = 1 << 30
 _CURE = "Give a bench.json that `rackwright bench --out` wrote, or its folder."
-
-
-@contextmanager
-def writing_to(folder: Path) -> Iterator[None]:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        yield
-    except OSError as error:
-        raise InputError(
-            f"{folder}: the report cannot be written ({error.strerror}). "
-            "Give --out a folder that you can write to."
-        ) from None
-
-
-def prepare_folder(folder: Path) -> None:
-    """Before a run, so that none is spent on a report that cannot be kept."""
-    with writing_to(folder):
-        tempfile.TemporaryFile(dir=folder).close()
 
 
 class ResultFolder:

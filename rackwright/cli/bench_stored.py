@@ -4,14 +4,15 @@ import sys
 from pathlib import Path
 
 from qual.errors import InputError
+from qual.files import writing_to
 from rackwright.bench.compare import compare
 from rackwright.bench.page import comparison_page
 from rackwright.bench.report import EXIT_CODES, judge
-from rackwright.bench.storage import ResultFolder, brief_json, read_result, writing_to
+from rackwright.bench.storage import ResultFolder, brief_json, read_result
 from rackwright.bench.sweep import Result, Sweep, result_of
 from rackwright.bench.terminal import comparison_text, result_text
 from rackwright.cli.bench_options import TermOptions
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.progress import progress
 
 

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from qual.errors import InputError, UnavailableError
+from qual.files import prepare_folder
 from rackwright.capacity.study.goals import Goals
 from rackwright.cli.option_groups import with_option_groups
 from rackwright.cli.options import InventoryOption, JsonOption, number_option
@@ -87,7 +88,6 @@ def simulate(
     Example: rackwright capacity simulate --add 1 --out capacity
     """
     # These are slow to import, and other commands do not need them.
-    from rackwright.bench.storage import prepare_folder
     from rackwright.capacity.model.deployment import Serving
     from rackwright.capacity.simulation.load import Load
     from rackwright.capacity.study import running

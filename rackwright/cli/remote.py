@@ -13,9 +13,9 @@ from contextlib import suppress
 from pathlib import Path
 
 from qual.errors import RackwrightError
+from rackwright.files import write_atomically
 from rackwright.power import operator
 from rackwright.power.client import TlsConnection
-from rackwright.power.files import write_atomically
 
 _MEMO_NAME = "controller.json"
 _MEMO_SECONDS = 24 * 3600

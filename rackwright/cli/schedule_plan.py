@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from qual.errors import InputError, UnavailableError
+from qual.files import prepare_folder
 from rackwright.cli.options import JsonOption
 from rackwright.cli.schedule_options import (
     FileArgument,
@@ -131,7 +132,6 @@ def _report(
     *,
     as_json: bool,
 ) -> None:
-    from rackwright.bench.storage import prepare_folder
     from rackwright.schedule.policies import bound_for, checked_plan
     from rackwright.schedule.report import page, terminal
     from rackwright.schedule.report.document import document

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from qual.errors import InputError
+from qual.files import prepare_folder
 from rackwright.cli.options import InventoryOption
 from rackwright.cli.schedule_options import (
     FileArgument,
@@ -43,7 +44,6 @@ def run(
     Example: rackwright schedule run schedule.yml --out reports/schedule
     """
     # These are slow to import, and other commands do not need them.
-    from rackwright.bench.storage import prepare_folder
     from rackwright.cli.remote import connect_as_operator
     from rackwright.schedule.file.reading import read_schedule
     from rackwright.schedule.fleet.controller import Remote, TakenOverError

@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from ..power.files import write_atomically
+from ..files import write_atomically
 from .work import DrainError
 
 GATE = Path("/var/lib/rackwright/drained")

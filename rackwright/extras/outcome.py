@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ..power.files import write_atomically
+from ..files import write_atomically
 
 RECORDS = Path("/var/lib/rackwright/extras")
 

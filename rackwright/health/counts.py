@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ValidationError
 
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 XidSeverity = Literal["fatal", "warning", "application"]
 

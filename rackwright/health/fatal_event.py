@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 from pydantic import ValidationError
 
 from qual.errors import RackwrightError
+from rackwright.files import remove_durably, write_atomically
 from rackwright.power.agent import lock
-from rackwright.power.files import remove_durably, write_atomically
 from rackwright.power.messages import Message, Text
 
 

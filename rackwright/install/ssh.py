@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from qual.errors import InputError, UnavailableError
-from rackwright.power.files import read_if_present
+from rackwright.files import read_if_present
 from rackwright.ssh_keys import unrestricted_key_lines
 
 # Of Ansible's ssh connection.

@@ -12,7 +12,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from qual.errors import InputError
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 
 @dataclass(frozen=True)

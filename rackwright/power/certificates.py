@@ -13,8 +13,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.asymmetric.types import CertificatePublicKeyTypes
 
 from qual.errors import InputError
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.client import Connection
-from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import Credentials, Identity
 
 RENEW_BEFORE = timedelta(days=30)

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from pathlib import Path
 
-from rackwright.power.files import read_if_present, write_atomically
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.tls import Credentials
 
 FOLDER_NAME = ".operator"

@@ -7,8 +7,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from qual.errors import InputError, RackwrightError
+from qual.files import write_atomically
 from qual.report import Finding, Report
-from qual.reports.files import write_atomically
 from qual.reports.templating import render
 from qual.verdicts.digest import in_utc
 from rackwright.provision.state import NodeState

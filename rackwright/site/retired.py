@@ -15,7 +15,7 @@ from typing import Any
 
 from qual.errors import InputError
 from qual.user_files import decode, read_limited
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.site.model import NODE_NAME_PATTERN
 from rackwright.site.places import short_path
 from rackwright.site.sources import MAX_FILE_BYTES

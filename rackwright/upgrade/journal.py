@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from ..files import read_if_present, remove_durably, write_atomically
 from ..packages.errors import PackageError
-from ..power.files import read_if_present, remove_durably, write_atomically
 from .change import Change, Side
 
 FOLDER = Path("/var/lib/rackwright/upgrade")

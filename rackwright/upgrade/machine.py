@@ -5,10 +5,10 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
+from ..files import read_if_present, remove_durably, write_atomically
 from ..packages.apt import KEEP_SETTINGS, Apt, checked, run
 from ..packages.database import Packages, module_version, names_text, short_name, unfinished
 from ..packages.errors import PackageError
-from ..power.files import read_if_present, remove_durably, write_atomically
 from .change import Boot
 from .offers import install_words
 

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
+from ..files import write_atomically
 from ..packages.database import names_text
 from ..packages.errors import PackageError
-from ..power.files import write_atomically
 
 Version = tuple[str, str]  # a package's name, and its version
 

@@ -3,14 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
-from rackwright.bench.storage import writing_to
+from qual.files import writing_to
 from rackwright.capacity.study.course import study
 from rackwright.capacity.study.page import page
 from rackwright.capacity.study.pool import runner
 from rackwright.capacity.study.question import Question
 from rackwright.capacity.study.report import Report
 from rackwright.cores import usable_cores
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.progress import progress
 
 

@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from pydantic_core import from_json
 
 from qual.errors import InputError, describe_invalid
+from qual.files import prepare_folder, writing_to
 from qual.user_files import read_limited
 from qual.words import printable
-from rackwright.bench.storage import prepare_folder, writing_to
 from rackwright.capacity.validation.evidence import Evidence
 from rackwright.capacity.validation.page import evidence_page
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 _MOST_BYTES = 256 << 20
 BEGIN_AGAIN = "Leave out --resume to begin again; the earlier evidence is kept."

@@ -7,8 +7,8 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from rackwright.files import write_atomically
 from rackwright.power.agent.store import UnitName
-from rackwright.power.files import write_atomically
 from rackwright.power.messages import Message, Share
 
 _NOTE = "The power agent keeps this node's workloads stopped. `rackwright status` says why.\n"

@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, ValidationError
 
 from qual.errors import InputError
+from rackwright.files import write_atomically
 from rackwright.power.agent import lock
-from rackwright.power.files import write_atomically
 from rackwright.power.messages import Message, Share, first_complaint
 
 SERVICE_DIR = Path("/var/lib/rackwright")

@@ -14,6 +14,7 @@ from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePublicKey
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from qual.errors import InputError
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.certificates import (
     RENEW_BEFORE,
     Key,
@@ -31,7 +32,6 @@ from rackwright.power.certificates import (
 )
 from rackwright.power.controller.certified import Certified
 from rackwright.power.controller.retired import Retired
-from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import CONTROLLER_NAME, FRONT_NAME, Credentials, Identity
 
 CA_LIFETIME = timedelta(days=20 * 365)

@@ -9,8 +9,8 @@ from pathlib import Path
 from cryptography import x509
 
 from qual.errors import InputError
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.certificates import holder_of, key_id, read_certificate, to_pem
-from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import Identity
 
 

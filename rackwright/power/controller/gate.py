@@ -11,9 +11,9 @@ from weakref import WeakKeyDictionary
 from cryptography import x509
 
 from qual.errors import InputError
+from rackwright.files import read_if_present
 from rackwright.power.certificates import holder_of, key_id
 from rackwright.power.controller.certified import Certified
-from rackwright.power.files import read_if_present
 from rackwright.power.tls import Credentials, Identity
 
 log = logging.getLogger(__name__)

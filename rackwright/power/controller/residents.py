@@ -7,6 +7,7 @@ from collections.abc import Collection
 from pathlib import Path
 from urllib.parse import quote
 
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.certificates import (
     Key,
     create_key,
@@ -22,7 +23,6 @@ from rackwright.power.certificates import (
 )
 from rackwright.power.controller.authority import SIGN_AHEAD, load_authority
 from rackwright.power.controller.certified import Certified
-from rackwright.power.files import read_if_present, write_atomically
 from rackwright.power.tls import Credentials, Identity
 
 _SUBFOLDER = "local"

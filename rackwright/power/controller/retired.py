@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from qual.errors import InputError, RackwrightError
-from rackwright.power.files import remove_durably, write_atomically
+from rackwright.files import remove_durably, write_atomically
 from rackwright.words import listing
 
 

@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from pathlib import Path
 
+from qual.files import writing_to
 from qual.reports.templating import render
-from rackwright.bench.storage import writing_to
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.schedule.measures import Measures
 from rackwright.schedule.plan import Plan
 from rackwright.schedule.report import charts, timeline, words

@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from rackwright.power.files import read_if_present, write_atomically
+from rackwright.files import read_if_present, write_atomically
 
 _FILE_NAME = "addresses.json"
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from prometheus_client import start_http_server
 
 from qual.errors import InputError, RackwrightError, UnavailableError
-from rackwright.power.files import read_if_present, write_atomically
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.service import notify_systemd
 from rackwright.serving.gateway import reach
 from rackwright.serving.gateway.addresses import current_addresses

@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 
 from qual.errors import InputError
 from qual.user_files import decode, read_limited
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.serving.gateway.settings import Client, usable_key
 
 RECORD_NAME = "clients.json"

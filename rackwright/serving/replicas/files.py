@@ -11,9 +11,9 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from qual.errors import InputError
+from rackwright.files import read_if_present, write_atomically
 from rackwright.power.agent.gate import Gate
 from rackwright.power.agent.store import Store
-from rackwright.power.files import read_if_present, write_atomically
 from rackwright.serving import paths
 from rackwright.serving.replicas.records import Ledger, Record, Shown, Spec, Status
 from rackwright.serving.replicas.rest import Rests

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.power.job_marks import Marks
 from rackwright.power.timing import uptime_seconds
 

@@ -14,7 +14,7 @@ from dataclasses import astuple
 from pathlib import Path
 from typing import BinaryIO
 
-from qual.reports.files import write_atomically
+from rackwright.files import write_atomically
 from rackwright.serving.weights.source import File, Source, SourceError, UnreachableError, size_text
 from rackwright.serving.weights.store import RECORD, Stored, key_of
 

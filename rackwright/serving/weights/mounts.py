@@ -5,7 +5,7 @@ import subprocess
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...power.files import write_atomically
+from ...files import write_atomically
 
 FSTAB = Path("/etc/fstab")
 MOUNTED = Path("/proc/self/mounts")

@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from qual.errors import RackwrightError
-from rackwright.power.files import write_atomically
+from rackwright.files import write_atomically
 
 _PEOPLES_UIDS = range(1000, 60000)
 _PROGRAM_SECONDS = 300

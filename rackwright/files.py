@@ -1,4 +1,4 @@
-"""Files that survive a power cut whole."""
+"""Files that survive a power cut whole. Bare nodes run this too, so it cannot build on `qual.files`."""
 
 import os
 import tempfile

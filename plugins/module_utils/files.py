@@ -1,0 +1,1 @@
+../../rackwright/files.py

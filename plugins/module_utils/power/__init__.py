@@ -1,1 +1,0 @@
-../../../rackwright/power/__init__.py

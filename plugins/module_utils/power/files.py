@@ -1,1 +1,0 @@
-../../../rackwright/power/files.py
