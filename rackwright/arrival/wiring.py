@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from rackwright.site.constraints import site_constraints
 from rackwright.site.model import Node, Site
 from rackwright.site.shares import profile_ranges
+from rackwright.site.wall import supply_wall_watts
 
 Floats = NDArray[np.float64]
 Flags = NDArray[np.bool_]
@@ -53,14 +54,12 @@ def propose_feeds(site: Site) -> dict[str, dict[str, str]]:
 def _unwired_watts(node: Node) -> dict[str, float]:
     """At the wall. Rounded, so that sums are exact and equal wirings are seen to be equal."""
     profile = node.profile
-    output_watts = {
-        label: len(supply.gpus) * profile.power_limit_watts + supply.host * profile.host_watts
+    full_watts = {
+        label: supply_wall_watts(profile, len(supply.gpus) * profile.power_limit_watts, hosts=supply.host)
         for label, supply in profile.supplies.items()
         if label not in node.feeds
     }
-    return {
-        label: round(1024 * watts / profile.supply_efficiency) / 1024 for label, watts in output_watts.items()
-    }
+    return {label: round(1024 * watts) / 1024 for label, watts in full_watts.items()}
 
 
 def _outlets(site: Site) -> list[str]:

@@ -5,10 +5,10 @@ from collections.abc import Collection
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from rackwright.power.wall import wall_watts
 from rackwright.site.constraints import gpus_of, site_constraints
 from rackwright.site.model import Node, Site
 from rackwright.site.shares import safe_shares
+from rackwright.site.wall import input_watts, output_watts, wall_watts
 
 _LEAST_SHARE = 1e-9  # these are divided by
 
@@ -25,7 +25,7 @@ class ServingNode(BaseModel):
 
     def at_the_wall(self, cards_watts: float) -> float:
         """From the stored figures, since a run is judged again without its inventory."""
-        return (cards_watts + self.host_watts) / self.supply_efficiency
+        return input_watts(output_watts(cards_watts, self.host_watts, hosts=1), self.supply_efficiency)
 
 
 class Boundary(BaseModel):

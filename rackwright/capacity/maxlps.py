@@ -15,6 +15,7 @@ from rackwright.capacity.model.hardware import Rates
 from rackwright.capacity.model.parameters import parameters
 from rackwright.capacity.model.timing import times_of
 from rackwright.capacity.model.work import Work
+from rackwright.site.wall import input_watts, output_watts
 
 BUDGET_WATTS = 264_400
 INPUT_TOKENS, OUTPUT_TOKENS = 8192, 1024
@@ -154,7 +155,7 @@ def predict(instances: tuple[Instance, ...], decode_share: float | None = None) 
     )
     host_share, efficiency = _host()
     host_watts = host_share * RATED_WATTS * sum(each.gpus for each in instances)
-    return Power(gpu_watts, (gpu_watts + host_watts) / efficiency)
+    return Power(gpu_watts, input_watts(output_watts(gpu_watts, host_watts, hosts=1), efficiency))
 
 
 def _host() -> tuple[float, float]:

@@ -17,6 +17,7 @@ from qual.settings import RunSettings
 from qual.verdicts import configuration
 from rackwright.discovery.machine import Machine
 from rackwright.provision.state import NodeState
+from rackwright.site.wall import output_watts
 
 # For a card that neither the catalog nor a driver knows. Too low a limit is safe, and the draft says so.
 _UNKNOWN_CARD_WATTS = 150
@@ -165,14 +166,15 @@ def _supplies(
         for place, (label, watts) in enumerate(zip(ascii_uppercase, read_watts, strict=False))
     }
     if 0 < len(spread) == len(read_watts) and all(
-        len(each["gpus"]) * floor_watts + each.get("host", 0) * host_watts <= each["watts"]
+        output_watts(len(each["gpus"]) * floor_watts, host_watts, hosts=each.get("host", 0)) <= each["watts"]
         for each in spread.values()
     ):
         return spread, (
             f"the watts are the firmware's, but {_WHICH_SUPPLY} is a guess. Follow the cables. "
             "If some supplies are there for redundancy, count only the rest."
         )
-    whole = {"A": {"watts": count * limit_watts + host_watts, "gpus": list(range(count)), "host": True}}
+    whole_watts = output_watts(count * limit_watts, host_watts, hosts=1)
+    whole = {"A": {"watts": whole_watts, "gpus": list(range(count)), "host": True}}
     listed = f"the firmware's {_watts_list(read_watts)} could not carry the cards" if spread else "not read"
     return whole, (
         f"{listed}. This one is made up, and protects nothing. Give each supply's watts, and {_WHICH_SUPPLY}."

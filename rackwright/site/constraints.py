@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple
 
 from qual.profile import Supply
 from rackwright.site.model import Node, Site
+from rackwright.site.wall import input_watts, output_watts
 
 # Absorbs floating-point error in a sum that fits exactly.
 TOLERANCE_WATTS = 0.001
@@ -74,8 +75,10 @@ def _connect(
 ) -> Iterator[Constraint]:
     """Charge a node to the constraints that it shares, and yield those that are its own."""
 
-    def charge(constraint: Constraint, supply: Supply, weight: float) -> None:
-        constraint.fixed_watts += weight * node.profile.host_watts * supply.host
+    def charge(constraint: Constraint, supply: Supply, efficiency: float) -> None:
+        host_watts = output_watts(0, node.profile.host_watts, hosts=supply.host)
+        constraint.fixed_watts += input_watts(host_watts, efficiency)
+        weight = input_watts(1, efficiency)
         if supply.gpus or supply.host:
             constraint.nodes.add(name)
         constraint.weights.update({GpuId(name, number): weight for number in supply.gpus})
@@ -86,8 +89,8 @@ def _connect(
         yield whole_node[-1]
     for label, supply in node.profile.supplies.items():
         output = Constraint("supply", f"{label} of {name}", supply.watts)
-        charge(output, supply, 1)
+        charge(output, supply, efficiency=1)
         yield output
         upstream = [circuits[circuit] for circuit in site.path_to_source(node.feeds.get(label))]
         for at_the_wall in whole_node + upstream:
-            charge(at_the_wall, supply, 1 / node.profile.supply_efficiency)
+            charge(at_the_wall, supply, node.profile.supply_efficiency)

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, SerializerFunctionWrapHandler, model_serializer, model_validator
 
 from qual.profile import NodeProfile, Number, Settings, WholeNumber
+from rackwright.site import wall
 from rackwright.site.devices import Meter, Ups
 from rackwright.site.schedule import Schedule
 from rackwright.site.served import Model, Replica, replicas_of
@@ -45,9 +46,17 @@ class Circuit(Settings):
         return self
 
     @property
+    def rated_watts(self) -> float:
+        return self.watts or (self.volts or 0) * (self.amps or 0)
+
+    @property
+    def derated_watts(self) -> float:
+        """What it may carry, other loads included."""
+        return self.rated_watts * self.derate
+
+    @property
     def limit_watts(self) -> float:
-        rated_watts = self.watts or (self.volts or 0) * (self.amps or 0)
-        return rated_watts * self.derate - self.other_load_watts
+        return self.derated_watts - self.other_load_watts
 
 
 class Group(Settings):
@@ -79,7 +88,10 @@ class Group(Settings):
         return self.less_reserve_watts(self.schedule.watts_at(moment, self.budget_watts))
 
     def less_reserve_watts(self, budget_watts: float) -> float:
-        return budget_watts * (100 - self.reserve_percent) / 100
+        return wall.less_reserve_watts(budget_watts, self.reserve_percent)
+
+    def plus_reserve_watts(self, limit_watts: float) -> float:
+        return wall.plus_reserve_watts(limit_watts, self.reserve_percent)
 
 
 class Node(Settings):

@@ -5,9 +5,9 @@ import pytest
 from qual.errors import InputError
 from rackwright.power.controller import commands
 from rackwright.power.messages import Emergency
-from rackwright.power.wall import wall_watts
 from rackwright.site.constraints import site_constraints
 from rackwright.site.model import Site
+from rackwright.site.wall import wall_watts
 from tests.power.rack import Rack
 from tests.site.sites import REFERENCE, one_circuit_site, random_node
 

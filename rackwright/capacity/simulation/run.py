@@ -20,10 +20,10 @@ from rackwright.capacity.simulation.users import BETWEEN_SESSIONS_SECONDS, User
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.allocation.plan import Curve, Planner
 from rackwright.power.allocation.planner import DemandPlanner
-from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import GpuId
 from rackwright.site.model import Site
 from rackwright.site.shares import safe_shares
+from rackwright.site.wall import supply_wall_watts
 
 WARM_UP_SECONDS = 120
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import TOLERANCE_WATTS, Constraint, GpuId, gpus_of, site_constraints
 from rackwright.site.model import Node, Site
 from rackwright.site.shares import fair_shares, profile_ranges
+from rackwright.site.wall import supply_wall_watts
 
 # How many subsets are weighed in all. That is every distinct one for a hundred like nodes on three phases.
 _EFFORT = 300_000

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 from qual.errors import InputError
 from qual.words import printable
-from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import GpuId, site_constraints
 from rackwright.site.model import Circuit, Group, Node, Site
 from rackwright.site.problems import choices
 from rackwright.site.shares import safe_shares
+from rackwright.site.wall import supply_wall_watts
 from rackwright.words import listing
 
 MAX_STUDIED_NODES = 1000

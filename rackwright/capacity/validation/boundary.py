@@ -7,8 +7,8 @@ from rackwright.capacity.validation.ports import Status
 from rackwright.capacity.validation.settings import Record
 from rackwright.power.controller.controls import Controls
 from rackwright.power.controller.fleet import Layout
-from rackwright.power.wall import wall_watts
 from rackwright.site.model import Site
+from rackwright.site.wall import wall_watts
 from rackwright.words import listing
 
 
@@ -79,7 +79,7 @@ def draw_boundary(site: Site, status: Status, group: str, model: str) -> Boundar
         model=model,
         mode=own.mode,
         # Safe shares rest on the lowest budget of the day, and no step may span two budgets.
-        budget_watts=own.limit_watts and round(own.limit_watts / own.less_reserve_watts(1), 1),
+        budget_watts=own.limit_watts and round(own.plus_reserve_watts(own.limit_watts), 1),
         budget_source="lowest of the schedule" if own.schedule else shown["budget_source"],
         reserve_percent=own.reserve_percent,
         circuits=circuits,

@@ -18,6 +18,7 @@ from rackwright.capacity.validation.leases import Leases
 from rackwright.capacity.validation.ports import Status, Traffic
 from rackwright.capacity.validation.settings import READING_AGE_SECONDS, Method, Thresholds
 from rackwright.capacity.validation.trial import Trial
+from rackwright.site.wall import plus_reserve_watts
 
 # A card lends once it has been idle for up to 8 s, and a borrower waits 3 s more.
 LEASE_WAIT_SECONDS = 12
@@ -71,7 +72,7 @@ class Drilling:
         if before_watts - allowed_watts < _LEAST_CUT_WATTS * len(self._members):
             return None
         limit_watts = self._floors_watts() + allowed_watts
-        budget_watts = math.ceil(limit_watts * 100 / (100 - self._boundary.reserve_percent))
+        budget_watts = math.ceil(plus_reserve_watts(limit_watts, self._boundary.reserve_percent))
         self.say(f"Cutting the budget to {budget_watts:,} W.")
         self._marks.append((self._now(), "Cut"))
         confirmed_seconds = self._timed(self._under(budget_watts), 2 * self.limits.max_cut_seconds)

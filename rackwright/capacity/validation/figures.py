@@ -13,6 +13,7 @@ from rackwright.bench.summary import summarize
 from rackwright.bench.telemetry import Sample
 from rackwright.capacity.validation.boundary import Boundary, Feed, Member
 from rackwright.capacity.validation.evidence import NodeFigures, Peak, PowerFigures, StepFigures, Trace
+from rackwright.site.wall import input_watts
 
 _TRACE_POINTS = 200
 _HUNG_SECONDS = 600
@@ -128,7 +129,10 @@ def mean_above_floors_watts(members: Sequence[Member], samples: Sequence[Sample]
         draws = [(each, watts) for each in members for watts in sample.nodes[each.name].draws_watts]
         if all(watts is not None for _, watts in draws):
             totals.append(
-                sum(max((watts or 0) - each.floor_watts, 0) / each.supply_efficiency for each, watts in draws)
+                sum(
+                    input_watts(max((watts or 0) - each.floor_watts, 0), each.supply_efficiency)
+                    for each, watts in draws
+                )
             )
     return _mean(totals)
 

@@ -13,6 +13,7 @@ from rackwright.bench.telemetry import Telemetry
 from rackwright.capacity.validation.boundary import Boundary
 from rackwright.capacity.validation.evidence import Aftermath, Policy
 from rackwright.capacity.validation.ports import Clock, Controller, Status, StoppedError
+from rackwright.site.wall import less_reserve_watts
 from rackwright.words import listing
 
 QUICK_SECONDS = 0.25  # between looks, while something is waited for
@@ -46,7 +47,7 @@ class Trial:
 
     def limit_watts(self, policy: Policy) -> float | None:
         reserve_percent = self.boundary.reserve_percent + policy.extra_reserve_percent
-        return policy.budget_watts and policy.budget_watts * (100 - reserve_percent) / 100
+        return policy.budget_watts and less_reserve_watts(policy.budget_watts, reserve_percent)
 
     def apply(self, policy: Policy, within_seconds: float) -> str | None:
         """None once every node has read the policy back, or else what is still missing."""

@@ -139,7 +139,7 @@ class Layout:
 
     def least_budget_watts(self, group: str) -> int:
         """That the group's floors fit, with no work stopped and whatever a trial holds in reserve."""
-        return math.ceil(floors_watts(self.whole_site, group) / self.site.groups[group].less_reserve_watts(1))
+        return math.ceil(self.site.groups[group].plus_reserve_watts(floors_watts(self.whole_site, group)))
 
     def bar_to_trials(self, group: str) -> str | None:
         """A phrase that can follow "because"."""

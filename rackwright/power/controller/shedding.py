@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from rackwright.power.controller.controls import Controls
-from rackwright.power.wall import wall_watts
 from rackwright.site.constraints import TOLERANCE_WATTS
 from rackwright.site.model import Node, Site
+from rackwright.site.wall import wall_watts
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from rackwright.power.controller.events import Event
 from rackwright.power.meters.excess import Excess
 from rackwright.power.meters.model import Draw, floors_draw
 from rackwright.power.meters.nut import Missing
-from rackwright.power.meters.readings import NOT_ASKED, Metered, derated_watts
+from rackwright.power.meters.readings import NOT_ASKED, Metered
 from rackwright.site.model import Circuit
 
 _FIND_IT = "run `rackwright power verify-wiring`"
@@ -48,9 +48,7 @@ class Circuits:
         layout, before = self._controller.fleet.layout, self._circuits
         self._circuits = layout.site.circuits
         self._excesses = {
-            name: self._excesses[name]
-            if each == before.get(name)
-            else Excess(each.meter, derated_watts(each))
+            name: self._excesses[name] if each == before.get(name) else Excess(each.meter, each.derated_watts)
             for name, each in self._circuits.items()
             if each.meter
         }
@@ -121,7 +119,7 @@ class Circuits:
             text = f"Circuit {name} has drawn about {watts:g} W more than the inventory explains"
             if name in self._would_watts:
                 text += ". It feeds a group in mode observe, so it is not tightened."
-            elif floors[name].model_watts + watts > derated_watts(layout.site.circuits[name]):
+            elif floors[name].model_watts + watts > layout.site.circuits[name].derated_watts:
                 text += ", and is overloaded even with every card at its floor. Take load off it."
             else:
                 text += ", and is tightened by that."

@@ -7,7 +7,7 @@ from typing import TypeVar
 from rackwright.power.controller.controller import Controller
 from rackwright.power.controller.fleet import Layout
 from rackwright.power.messages import Report
-from rackwright.power.wall import supply_wall_watts
+from rackwright.site.wall import supply_wall_watts
 
 SupplyId = tuple[str, str]  # node, and the supply's label
 _Key = TypeVar("_Key")

@@ -109,7 +109,7 @@ class Outages:
                 stops_everything=source == "low_battery",
             )
             least_watts = floors_watts(layout.whole_site, name)
-            wanted = at_least(held, needed, least_watts / settings.less_reserve_watts(1))
+            wanted = at_least(held, needed, settings.plus_reserve_watts(least_watts))
             if held and held.cause == "operator":
                 overlaid = overlaid[0] if overlaid else held, wanted
         elif held and group.state.mains_is_stable(group.ups, now_seconds):

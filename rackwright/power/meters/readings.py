@@ -56,7 +56,7 @@ class Readings:
         if isinstance(volts, Missing):
             return volts
         watts_each = volts * meter.power_factor
-        if value * watts_each > _MOST_RATINGS * rated_watts(circuit):
+        if value * watts_each > _MOST_RATINGS * circuit.rated_watts:
             return Missing(f"{meter.variable} is {value:g} {meter.unit}, far more than the circuit can carry")
         units = (1, 0.1) if meter.unit == "A" else (100, 10, 1)
         resolution = next((unit for unit in units if round(value / unit, 6).is_integer()), 0)
@@ -76,15 +76,6 @@ class Readings:
             for name, each in site.circuits.items()
             if each.meter
         }
-
-
-def derated_watts(circuit: Circuit) -> float:
-    """What the circuit may carry, other loads included."""
-    return circuit.limit_watts + circuit.other_load_watts
-
-
-def rated_watts(circuit: Circuit) -> float:
-    return derated_watts(circuit) / circuit.derate
 
 
 def questions(site: Site) -> dict[NutDevice, frozenset[str]]:

@@ -6,8 +6,8 @@ import numpy as np
 
 from rackwright.power.allocation.grid import Floats
 from rackwright.power.controller.controller import Controller
-from rackwright.power.wall import supply_wall_watts
 from rackwright.site.constraints import Constraint
+from rackwright.site.wall import supply_wall_watts
 
 
 class Cut(NamedTuple):

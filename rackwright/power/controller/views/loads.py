@@ -11,9 +11,8 @@ from rackwright.power.controller.shedding import least_important_first
 from rackwright.power.controller.views.cuts import Cuts, as_json
 from rackwright.power.controller.views.trials import kept_parked, trial_status
 from rackwright.power.meters.model import Load, modelled_draw
-from rackwright.power.meters.readings import derated_watts, rated_watts
-from rackwright.power.wall import wall_watts
 from rackwright.site.model import Site
+from rackwright.site.wall import wall_watts
 
 
 class Loads:
@@ -33,10 +32,10 @@ class Loads:
             circuit, at = site.circuits[name], self._index["circuit", name]
             meter = self._meters.get("circuits", {}).get(name, {})
             other_watts, own_tightened_watts = circuit.other_load_watts, tightened_watts.get(name, 0)
-            limit_watts = derated_watts(circuit)
+            limit_watts = circuit.derated_watts
             circuits[name] = {
                 "parent": circuit.parent,
-                "rating_watts": _rounded(rated_watts(circuit)),
+                "rating_watts": _rounded(circuit.rated_watts),
                 **_figures(
                     limit_watts,
                     cuts.load_watts[at] + other_watts + own_tightened_watts,
@@ -61,7 +60,7 @@ class Loads:
         in_turn = least_important_first(layout.whole_site, name)[::-1] if controls.awaiting_restart else []
         at, emergency = self._index.get(("group", name)), controls.emergencies.get(name)
         limit_watts = None if at is None else float(self._cuts.limit_watts[at])
-        budget_watts = limit_watts and limit_watts / group.less_reserve_watts(1)
+        budget_watts = limit_watts and group.plus_reserve_watts(limit_watts)
         counted_watts = self._counted_watts(names) if at is None else self._cuts.load_watts[at]
         return {
             "mode": group.mode,
