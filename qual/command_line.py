@@ -1,5 +1,8 @@
 """What `qual` and `rackwright` share: their help, completion, version, and how errors end them."""
 
+import codecs
+import io
+import json
 import sys
 from typing import Annotated, Any
 
@@ -26,11 +29,21 @@ def new_program(summary: str, example: str, **settings: Any) -> typer.Typer:
 
 
 def run_program(program: typer.Typer, name: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        codecs.register_error("json-escape", _escaped)
+        sys.stdout.reconfigure(errors="json-escape")
     try:
         program(prog_name=name)
     except RackwrightError as error:
         print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
         sys.exit(error.exit_code)
+
+
+def _escaped(error: UnicodeError) -> tuple[str, int]:
+    """For what the locale cannot show. Python's own `backslashreplace` would spoil the output of --json."""
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    return json.dumps(error.object[error.start : error.end])[1:-1], error.end
 
 
 def _show_version(wanted: bool) -> None:

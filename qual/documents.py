@@ -8,6 +8,9 @@ import yaml
 
 from qual.errors import InputError
 
+_MOST_DIGITS = 100  # Python can neither print an integer of any length, nor make a float of it
+_TOO_LONG = f"a number has more than {_MOST_DIGITS} digits"
+
 
 class DocumentError(InputError):
     """Its text is `source:line: cause.`, without the line where none is known."""
@@ -24,6 +27,14 @@ class _UniqueKeyLoader(yaml.SafeLoader):
                     raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
                 seen.add(key.value)
         return mapping
+
+    def construct_short_int(self, node: yaml.ScalarNode) -> int:
+        if len(self.construct_scalar(node)) > _MOST_DIGITS:
+            raise yaml.MarkedYAMLError(problem=_TOO_LONG, problem_mark=node.start_mark)
+        return self.construct_yaml_int(node)
+
+
+_UniqueKeyLoader.add_constructor("tag:yaml.org,2002:int", _UniqueKeyLoader.construct_short_int)
 
 
 def parse_yaml(content: bytes, source: str) -> object:
@@ -49,7 +60,12 @@ def parse_json_or_yaml(content: bytes, source: str) -> object:
                 raise DocumentError(f"{source}: {key!r} is given twice.")
         return dict(pairs)
 
+    def short_int(digits: str) -> int:
+        if len(digits) > _MOST_DIGITS:
+            raise DocumentError(f"{source}: {_TOO_LONG}.")
+        return int(digits)
+
     try:  # first, since JSON may be indented with tabs and YAML may not
-        return json.loads(content, object_pairs_hook=unique)
+        return json.loads(content, object_pairs_hook=unique, parse_int=short_int)
     except (RecursionError, ValueError):
         return parse_yaml(content, source)

@@ -12,8 +12,13 @@ def read_limited(path: Path, most_bytes: int, *, if_unreadable: str, if_larger: 
     """Both cures are whole sentences. A pipe works too."""
     try:
         with path.open("rb") as file:
-            fits = os.fstat(file.fileno()).st_size <= most_bytes
-            content = file.read(most_bytes + 1) if fits else b""
+            size = os.fstat(file.fileno()).st_size
+            fits = size <= most_bytes
+            content = (
+                file.read(size + 1) if fits else b""
+            )  # a buffer of `most_bytes` costs more than the read
+            if len(content) > size:  # a pipe, or a file that grows
+                content += file.read(most_bytes + 1 - len(content))
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}. {if_unreadable}") from None
     if not fits or len(content) > most_bytes:

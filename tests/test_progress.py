@@ -1,8 +1,8 @@
 import io
 import threading
 
-from rackwright import progress as module
-from rackwright.progress import progress
+from qual import progress as module
+from qual.progress import progress
 
 
 class Stream(io.StringIO):
@@ -44,3 +44,11 @@ def test_quick_work_shows_nothing():
     with progress("planning", stream := Stream(terminal=False)):
         pass
     assert stream.getvalue() == ""
+
+
+def test_work_goes_on_with_stderr_closed(monkeypatch):
+    monkeypatch.setattr("sys.stderr", None)
+    threads = threading.active_count()
+    with progress("planning") as say:
+        say("solving")
+        assert threading.active_count() == threads

@@ -10,6 +10,7 @@ import typer
 from qual.commands import JsonFlag
 from qual.errors import InputError
 from qual.fleet import read_fleet, write_page
+from qual.progress import progress
 from qual.reports import terminal
 from qual.verdicts.fleet import Fleet
 from qual.words import printable
@@ -59,12 +60,12 @@ def fleet(
         next(folder.iterdir(), None)
     except OSError as error:
         raise InputError(f"{folder}: {error.strerror}. {_CURE}") from None
-    with terminal.working(f"Reading the reports in {folder}"):
+    with progress(f"Reading the reports in {folder}"):
         found = read_fleet(folder)
     if not found.nodes and not found.unreadable:
         raise InputError(f"{folder}: no NODE/report.json in it. {_CURE}")
     try:
-        with terminal.working("Writing the fleet page"):
+        with progress("Writing the fleet page"):
             changed = write_page(found, folder)
     except OSError as error:
         cause = f"index.html cannot be written: {error.strerror}"

@@ -15,7 +15,8 @@ from qual.logs import saved
 from qual.logs.parser import Parser
 from qual.logs.tally import Tally
 from qual.measurements.health import KernelEvent
-from qual.reports import log_summary, terminal
+from qual.progress import progress
+from qual.reports import log_summary
 
 
 def _as_json(event: KernelEvent) -> str:
@@ -51,8 +52,8 @@ def logs(
             each_as_json.append((event.line or 0, _as_json(event)))
 
     parser, from_the_kernel = Parser(keep), False
-    lines = saved.read_lines(file)  # first, or the spinner would hide the password prompt of `sudo dmesg |`
-    with terminal.working(f"Reading {saved.name_of(file)}"):
+    lines = saved.read_lines(file)  # first, or progress would hide the password prompt of `sudo dmesg |`
+    with progress(f"Reading {saved.name_of(file)}"):
         for line in lines:
             parser.feed(line)
             from_the_kernel = from_the_kernel or saved.is_kernel_line(line)

@@ -1,10 +1,7 @@
 """The summary of a node or a fleet, on the terminal."""
 
-import contextlib
 import os
-import sys
 from collections import Counter
-from collections.abc import Iterator
 
 from rich import box
 from rich.console import Console
@@ -62,14 +59,6 @@ class _Console(Console):
 
 def _console() -> Console:
     return _Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-
-
-@contextlib.contextmanager
-def working(doing: str) -> Iterator[None]:
-    """A spinner on stderr, if that is a terminal."""
-    on_terminal = sys.stderr and sys.stderr.isatty()
-    with Console(stderr=True).status(Text(printable(doing))) if on_terminal else contextlib.nullcontext():
-        yield
 
 
 def show(report: Report) -> None:

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from qual.errors import InputError
+from qual.progress import progress
 from rackwright.bench import sentences
 from rackwright.bench.boundary import Boundary
 from rackwright.bench.endpoint import Endpoint, Offer
@@ -19,7 +20,6 @@ from rackwright.bench.storage import ResultFolder
 from rackwright.bench.sweep import Result, result_of
 from rackwright.bench.telemetry import StatusSource, sampling
 from rackwright.bench.workloads.model import Workload
-from rackwright.progress import progress
 
 
 @dataclass(frozen=True)

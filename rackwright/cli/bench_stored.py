@@ -5,6 +5,7 @@ from pathlib import Path
 
 from qual.errors import InputError
 from qual.files import writing_to
+from qual.progress import progress
 from rackwright.bench.compare import compare
 from rackwright.bench.page import comparison_page
 from rackwright.bench.report import EXIT_CODES, judge
@@ -13,7 +14,6 @@ from rackwright.bench.sweep import Result, Sweep, result_of
 from rackwright.bench.terminal import comparison_text, result_text
 from rackwright.cli.bench_options import TermOptions
 from rackwright.files import write_atomically
-from rackwright.progress import progress
 
 
 def show(result: Result, *, as_json: bool) -> int:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from qual.progress import progress
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.progress import progress
 
 if TYPE_CHECKING:
     from rackwright.bundle.manifest import Manifest

@@ -9,11 +9,11 @@ import typer
 
 from qual.errors import InputError, UnavailableError
 from qual.files import prepare_folder
+from qual.progress import progress
 from rackwright.capacity.study.goals import Goals
 from rackwright.cli.option_groups import with_option_groups
 from rackwright.cli.options import InventoryOption, JsonOption, number_option
 from rackwright.cli.workload_options import WorkloadOptions
-from rackwright.progress import progress
 
 
 @with_option_groups

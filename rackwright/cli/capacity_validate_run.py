@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from qual.errors import InputError, UnavailableError
+from qual.progress import progress
 from qual.words import printable
 from rackwright.bench.endpoint import look
 from rackwright.capacity.validation import storage, wording
@@ -26,7 +27,6 @@ from rackwright.cli.bench_endpoint import ServerOptions, declared_contexts_token
 from rackwright.cli.remote import connect_as_operator
 from rackwright.cli.workload_options import WorkloadOptions
 from rackwright.power.display.names import only_group
-from rackwright.progress import progress
 from rackwright.words import listing
 
 _EXIT_CODES = {"approved": 0, "refused": 1}

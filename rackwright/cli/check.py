@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
+from qual.progress import progress
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.progress import progress
 from rackwright.words import listing
 
 if TYPE_CHECKING:

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from qual.errors import InputError
+from qual.progress import progress
 from qual.words import counted
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.progress import progress
 
 
 def command(

@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from qual.progress import progress
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.progress import progress
 
 
 def command(

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from qual.progress import progress
 from rackwright.cli.options import InventoryOption, JsonOption
-from rackwright.progress import progress
 
 
 def command(

@@ -11,6 +11,7 @@ import typer
 
 from qual.errors import InputError, UnavailableError
 from qual.files import prepare_folder
+from qual.progress import progress
 from rackwright.cli.options import JsonOption
 from rackwright.cli.schedule_options import (
     FileArgument,
@@ -19,7 +20,6 @@ from rackwright.cli.schedule_options import (
     SecondsOption,
     policy_named,
 )
-from rackwright.progress import progress
 from rackwright.schedule.plan import POLICIES, Policy
 from rackwright.schedule.problem import Problem
 

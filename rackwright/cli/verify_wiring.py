@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 
 from qual.errors import RackwrightError
+from qual.progress import progress
 from rackwright.cli.options import InventoryOption, JsonOption
 from rackwright.power.client import Connection
-from rackwright.progress import progress
 
 _PATH = "/v1/verify-wiring"
 _HEADINGS = {"confirmed": "ok", "miswired": "MISWIRED", "undecided": "could not tell"}

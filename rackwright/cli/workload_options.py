@@ -7,13 +7,13 @@ from typing import Annotated
 
 import typer
 
+from qual.progress import progress
 from rackwright.bench.workloads import scaling
 from rackwright.bench.workloads.generator import generate
 from rackwright.bench.workloads.model import Workload
 from rackwright.bench.workloads.reading import read_workload
 from rackwright.bench.workloads.tracefile import MAX_REQUESTS, MAX_SECONDS, MAX_TOKENS
 from rackwright.cli.options import check_range, number_option
-from rackwright.progress import progress
 
 GENERATED_SESSIONS = 200
 MAX_GENERATED_SESSIONS = 2_000

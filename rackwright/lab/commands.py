@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from qual.errors import UnavailableError
-from rackwright.progress import progress
+from qual.progress import progress
 
 Progress = Callable[[str], None]
 

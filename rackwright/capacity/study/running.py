@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from qual.files import writing_to
+from qual.progress import progress
 from rackwright.capacity.study.course import study
 from rackwright.capacity.study.page import page
 from rackwright.capacity.study.pool import runner
@@ -11,7 +12,6 @@ from rackwright.capacity.study.question import Question
 from rackwright.capacity.study.report import Report
 from rackwright.cores import usable_cores
 from rackwright.files import write_atomically
-from rackwright.progress import progress
 
 
 def run_study(question: Question, processes: int | None) -> Report | None:

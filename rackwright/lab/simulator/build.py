@@ -10,11 +10,11 @@ from importlib import resources
 from pathlib import Path
 
 from qual.errors import InputError
+from qual.progress import progress
 from rackwright.cache import cache_folder
 from rackwright.lab.simulator import kernels, layout
 from rackwright.lab.simulator.headers import include_folders
 from rackwright.lab.simulator.state import padded_version
-from rackwright.progress import progress
 
 DEFAULT_DRIVER_VERSION = "590.48.01"
 SLOW_DRIVER_VERSION = "595.00.02"  # made up: see driver_speed() in node.c

@@ -7,8 +7,8 @@ import zipfile
 from importlib import metadata
 from pathlib import Path
 
+from qual.progress import progress
 from rackwright.cache import cache_folder
-from rackwright.progress import progress
 from rackwright.provision.runtime import Target, download, pinned_versions
 
 HEADER_BY_WHEEL = {

@@ -23,6 +23,9 @@ def progress(doing: str, stream: TextIO | None = None) -> Iterator[Callable[[str
     Work that ends quickly shows nothing. It runs a thread, so start no process by fork inside.
     """
     out, started, done = stream or sys.stderr, time.monotonic(), threading.Event()
+    if out is None:  # started with stderr closed
+        yield lambda _: None
+        return
     on_terminal = out.isatty()
 
     def say(text: str) -> None:
