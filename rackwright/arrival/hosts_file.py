@@ -6,7 +6,7 @@ import io
 import os
 import stat
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,15 +14,13 @@ from typing import NamedTuple
 
 import yaml
 from ansible import constants
-from ansible.inventory.manager import IGNORED
 
 from qual.errors import InputError
 from rackwright.arrival.yaml_text import Hosts, InventoryText, UneditableError
 from rackwright.files import write_atomically
 from rackwright.site.places import short_path
+from rackwright.site.sources import YAML_SUFFIXES, hosts_files
 from rackwright.site.variables import NODES_GROUP
-
-_YAML_SUFFIXES = ("", ".yml", ".yaml", ".json")
 
 
 @dataclass(frozen=True)
@@ -53,7 +51,7 @@ class HostsFiles:
         self._places: dict[str, list[_Place]] = defaultdict(list)
         self._children: dict[str, set[str]] = defaultdict(set)
         for source in sources or constants.DEFAULT_HOST_LIST:
-            for path in _files(Path(source).expanduser().absolute()):
+            for path in hosts_files(Path(source).expanduser().absolute()):
                 self._read(path)
         self._name = ", ".join(map(short_path, sources or constants.DEFAULT_HOST_LIST))
 
@@ -103,16 +101,6 @@ class HostsFiles:
         return _Place(next(iter(self._texts)), (group,), -1)
 
 
-def _files(source: Path) -> Iterator[Path]:
-    """In the order in which Ansible reads them."""
-    if source.is_dir():
-        for path in sorted(source.iterdir()):
-            if not IGNORED.search(os.fsencode(path.name)):
-                yield from _files(path)
-    elif source.exists():
-        yield source
-
-
 def _inventory_text(path: Path) -> InventoryText | str:
     """Or why it cannot be edited, and the cure."""
     try:
@@ -121,7 +109,7 @@ def _inventory_text(path: Path) -> InventoryText | str:
         return f"{error.strerror}. Check its owner and mode."
     if content.startswith(b"$ANSIBLE_VAULT"):
         return "it is encrypted. Run `ansible-vault decrypt` on it, import, and encrypt it again."
-    if path.suffix in _YAML_SUFFIXES and not content.startswith(b"#!"):
+    if path.suffix in YAML_SUFFIXES and not content.startswith(b"#!"):
         with suppress(yaml.YAMLError, UnicodeDecodeError):
             text = InventoryText(content.decode())
             if text.root.kind in ("block", "flow", "null") and not text.root.entry("plugin"):

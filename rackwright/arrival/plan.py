@@ -16,16 +16,18 @@ from rackwright.arrival.rows import Facts, Known, name_complaint, read_row, spel
 from rackwright.arrival.sheet import Mistake, Row, Sheet
 from rackwright.arrival.wiring import propose_feeds
 from rackwright.site.addresses import address_problems
-from rackwright.site.inventory import EmptyInventoryError, Inventory, read_inventory
+from rackwright.site.inventory import (
+    EmptyInventoryError,
+    Inventory,
+    checked_site,
+    read_checked_inventory,
+    read_inventory,
+)
 from rackwright.site.model import MAX_NODES, Site
 from rackwright.site.places import short_path
 from rackwright.site.retired import retired_among
-from rackwright.site.variables import (
-    NODES_GROUP,
-    read_variable,
-    site_from_variables,
-    site_variables,
-)
+from rackwright.site.sources import locate
+from rackwright.site.variables import NODES_GROUP, read_variable, site_variables
 
 _OUR_GROUPS = ("all", "ungrouped", "control", NODES_GROUP)
 
@@ -54,11 +56,11 @@ class _Import:
         self._sheet, self._place, self._sources = sheet, place, sources
         self._mistakes = list(sheet.mistakes)
         try:
-            self._inventory = read_inventory(sources)
+            self._inventory = read_checked_inventory(sources)
         except EmptyInventoryError:
             self._inventory = Inventory({}, {})
         self._listed = {str(name) for name in self._inventory.groups.get(NODES_GROUP, ())}
-        self._before = _site(self._inventory) if self._listed else Site()
+        self._before = self._site(self._inventory) if self._listed else Site()
         self._files = HostsFiles(sources)
         self._subgroups = self._files.subgroups()
 
@@ -131,6 +133,9 @@ class _Import:
     def _read(self, drafts: Iterable[Draft]) -> Inventory:
         return read_inventory(self._sources, texts_of(drafts))
 
+    def _site(self, inventory: Inventory) -> Site:
+        return checked_site(locate(self._sources), inventory.groups, inventory.hostvars)[0]
+
     def _stated(self, row: Row, inherited: Facts, known: Known) -> Facts:
         facts, complaints = read_row(row, inherited, known)
         for complaint in complaints:
@@ -164,7 +169,7 @@ class _Import:
             self._compare(row, name, wanted[name], inventory, "its file in host_vars would give it")
         self._refuse_mistakes()
         try:
-            after = _site(inventory)
+            after = self._site(inventory)
         except InputError as error:
             cause = f"{self._place}: with these nodes the inventory would not be valid."
             raise InputError(f"{cause}\n{error}\nNothing was written.") from None
@@ -186,10 +191,6 @@ class _Import:
             in_order = sorted(self._mistakes, key=lambda each: each.line)
             lines = [f"{self._place}:{each.line}: {each.message}" for each in in_order]
             raise InputError("\n".join([*lines, "Nothing was written."]))
-
-
-def _site(inventory: Inventory) -> Site:
-    return site_from_variables(inventory.groups, inventory.hostvars)
 
 
 def _facts(inventory: Inventory, name: str) -> Facts:

@@ -10,7 +10,7 @@ from rackwright.power import operator
 from rackwright.role_variables import RoleVariables
 from rackwright.serving.gateway import keys
 from rackwright.serving.gateway.settings import GatewaySettings, read_settings
-from rackwright.site.inventory import read_inventory, site_from_variables
+from rackwright.site.inventory import load_site_and_inventory
 from rackwright.site.model import Site
 from rackwright.site.variables import read_variable
 
@@ -45,8 +45,7 @@ def _origin(url: str) -> tuple[str, str | None, int]:
 
 def read_site(sources: Sequence[str]) -> tuple[Site, Gateway]:
     """With no sources, reads Ansible's configured default. Contacts nothing."""
-    inventory = read_inventory(sources)
-    site = site_from_variables(inventory.groups, inventory.hostvars)
+    site, inventory = load_site_and_inventory(sources)
     if site.control is None:
         raise InputError("The inventory has no control host, and so no gateway. List one in group control.")
     # As the role reads them: on a node.

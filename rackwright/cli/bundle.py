@@ -58,13 +58,12 @@ def _collect(folder: Path, sources: list[str]) -> tuple["Manifest", list[str]]:
     from rackwright.bundle.collect import collect, orders_for
     from rackwright.bundle.tools import require_tools
     from rackwright.role_variables import load_our_filters
-    from rackwright.site.inventory import read_inventory, site_from_variables
+    from rackwright.site.inventory import load_site_and_inventory
     from rackwright.site.variables import node_from_variables
 
     require_tools()
     load_our_filters()
-    inventory = read_inventory(sources)
-    site = site_from_variables(inventory.groups, inventory.hostvars)
+    site, inventory = load_site_and_inventory(sources)
     with progress("Working out what each host needs") as say:
         manifest = collect(folder, orders_for(site, inventory.hostvars), say)
     replicas = [

@@ -12,7 +12,7 @@ from rackwright.drift.limit import limited_nodes
 from rackwright.drift.parking import shares_with_parking
 from rackwright.drift.survey import Answer, state_task, survey
 from rackwright.site.constraints import gpus_of
-from rackwright.site.inventory import read_inventory, site_from_variables
+from rackwright.site.inventory import load_site_and_inventory
 from rackwright.site.model import Node
 from rackwright.site.shares import safe_shares
 
@@ -20,8 +20,7 @@ from rackwright.site.shares import safe_shares
 def fleet_drift(
     sources: Sequence[str], limit: str | None, login_options: Sequence[str], timeout_seconds: int
 ) -> dict[str, NodeDrift]:
-    inventory = read_inventory(sources)
-    site = site_from_variables(inventory.groups, inventory.hostvars)
+    site, inventory = load_site_and_inventory(sources)
     shares, roles = safe_shares(site), RoleVariables(inventory)
     answers = survey(
         sources or constants.DEFAULT_HOST_LIST,

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from qual.numbering import bus_ids_by_number
 from rackwright.health.fatal_event import FatalEvent, parse_fatal_event
 from rackwright.packages.database import module_version, parse_packages, unfinished
+from rackwright.power.agent.store import Binding
 from rackwright.power.messages import Share
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -166,6 +167,7 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
     theirs = [container for container in containers if container.id not in ours]
     processes = [each for each in raw["gpu_processes"] if not any(own in each["cgroup"] for own in ours)]
     gpus, share = _gpus(raw["gpus"]), _parsed(Share, raw["share"])
+    binding = _parsed(Binding, raw["binding"])  # a damaged one binds nothing, for the agent too
     packages = parse_packages(raw["packages"], raw["package_architecture"].strip())
     return NodeState(
         platform=f"{release.get('ID', 'unknown')}-{release.get('VERSION_ID', 'unknown')}",
@@ -202,7 +204,7 @@ def parse_state(raw: Mapping[str, Any], ansibles_boot_id: str | None = None) -> 
         next_kernel_driver=module_version(raw["next_kernel_module"]),
         gpus=gpus,
         gpu_error=_gpu_error(raw["gpus"]),
-        bound_bus_ids=(_json_object(raw["binding"]) or {}).get("bus_ids", []),
+        bound_bus_ids=list(binding.bus_ids) if binding else [],
         foreign_processes=[Process.model_validate(process) for process in processes],
         foreign_containers=[container.name.lstrip("/") for container in theirs],
         containers_without_gpus=[

@@ -57,8 +57,13 @@ class Outcome:
             return False
         at_fault = any(each.stage == "limit" and each.kind == "failed" for each in self.setbacks)
         leased_watts = self.highest_lease_watts if self.state.share_watts and not at_fault else 0
-        pairs = zip(self.state.gpus, self.share_watts, strict=False)
-        return any((gpu.limit_watts or 0) > max(share_watts, leased_watts) for gpu, share_watts in pairs)
+        bus_ids = self.state.bus_ids_by_number(len(self.share_watts), self.disabled_gpus)
+        share_watts = dict(zip(bus_ids, self.share_watts, strict=True))
+        lowest_watts = min(self.share_watts)  # a card whose number nobody can tell may be on any supply
+        return any(
+            (gpu.limit_watts or 0) > max(share_watts.get(gpu.bus_id, lowest_watts), leased_watts)
+            for gpu in self.state.gpus
+        )
 
     @property
     def result(self) -> str:

@@ -27,16 +27,6 @@ from rackwright.site.sources import locate, read_file, refuse_endless_ranges
 from rackwright.site.unread import unread_files
 from rackwright.site.variables import NODES_GROUP, site_from_variables
 
-__all__ = [
-    "EmptyInventoryError",
-    "Inventory",
-    "checked_site",
-    "load_checked_site",
-    "load_site",
-    "read_inventory",
-    "site_from_variables",
-]
-
 _CURE = "Correct the file; `ansible-inventory --list` shows how Ansible reads it."
 _PLUGIN_BY_SUFFIX = {".yml": "yaml", ".yaml": "yaml", ".json": "yaml", ".toml": "toml"}
 _MAX_UNREAD_SHOWN = 10
@@ -59,10 +49,19 @@ def load_site(sources: Sequence[str]) -> Site:
 
 def load_checked_site(sources: Sequence[str]) -> tuple[Site, list[str]]:
     """The site, and warnings about its files."""
-    sources = locate(sources)
-    refuse_misplaced_lines(sources)
-    inventory = read_inventory(sources)
-    return checked_site(sources, inventory.groups, inventory.hostvars)
+    inventory = read_checked_inventory(sources)
+    return checked_site(locate(sources), inventory.groups, inventory.hostvars)
+
+
+def load_site_and_inventory(sources: Sequence[str]) -> tuple[Site, Inventory]:
+    """For those who read the roles' variables too."""
+    inventory = read_checked_inventory(sources)
+    return checked_site(locate(sources), inventory.groups, inventory.hostvars)[0], inventory
+
+
+def read_checked_inventory(sources: Sequence[str]) -> Inventory:
+    refuse_misplaced_lines(locate(sources))
+    return read_inventory(sources)
 
 
 def checked_site(

@@ -11,7 +11,8 @@ from rackwright.bundle.collect import collect, orders_for
 from rackwright.cli import main
 from rackwright.provision import runtime
 from rackwright.role_variables import load_our_filters
-from rackwright.site.inventory import read_inventory, site_from_variables
+from rackwright.site.inventory import read_inventory
+from rackwright.site.variables import site_from_variables
 from tests.bundle.sources import REPOSITORIES, Internet, write_site
 
 ANY_ARCHIVE = [{"url": "http://archive.example.invalid/", "key": "/key"}]

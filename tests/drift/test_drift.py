@@ -16,8 +16,9 @@ from rackwright.drift.survey import Answer, parse_answers
 from rackwright.power.messages import Share
 from rackwright.provision.qualification import plan_qualification
 from rackwright.provision.state import AgentAnswer, Gpu, Package, Unit
-from rackwright.site.inventory import read_inventory, site_from_variables
+from rackwright.site.inventory import read_inventory
 from rackwright.site.model import Group
+from rackwright.site.variables import site_from_variables
 from tests.provision.nodes import GA, HWE, node
 from tests.site.sites import one_circuit_site
 

@@ -21,6 +21,7 @@ TEXTS = {
     "gpus": "00000000:01:00.0, GPU-a, RTX 4090, 450.00, Enabled, 590.48.01\n",
     "qualified_as": '{"format": 1, "verdict": "pass"}',
     "share": '{"epoch": 1, "version": 1, "limits_watts": [450]}',
+    "binding": '{"format": 1, "bus_ids": ["0000:01:00.0"]}',
     "agent_answer": '{"limits_watts": {"0000:01:00.0": 450}}',
     "fatal_event": '{"format": 1, "id": "a", "reason": "Xid 79"}',
 }

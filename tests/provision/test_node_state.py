@@ -284,3 +284,10 @@ def test_a_file_counts_as_seen_only_until_it_is_changed(tmp_path, by_hand):
     assert were_seen(files, node_state.fingerprints(tmp_path, ["ours-*"]))
     by_hand(tmp_path / "ours-b")
     assert not were_seen(files, node_state.fingerprints(tmp_path, ["ours-*"]))
+
+
+@pytest.mark.parametrize(("bus_ids", "bound"), [(["a"], ["a"]), ("a", []), (None, []), ([1], []), ({}, [])])
+def test_a_damaged_binding_binds_nothing(bus_ids, bound):
+    assert (
+        parse_state(BARE | {"binding": json.dumps({"format": 1, "bus_ids": bus_ids})}).bound_bus_ids == bound
+    )

@@ -2,7 +2,7 @@ import pytest
 
 from rackwright.provision.summary import Outcome, Setback, limit_changes, setbacks_of, summary_text
 from rackwright.serving.replicas.records import Shown
-from tests.provision.nodes import node
+from tests.provision.nodes import gpu, node
 
 
 def test_a_node_that_got_no_limits_is_pointed_out():
@@ -28,6 +28,22 @@ def test_a_node_that_got_no_limits_is_pointed_out():
 def test_a_lease_is_no_excess(highest_lease_watts, setbacks, exceeds):
     state = node(driver="590.48.01", share_watts=[329])
     assert Outcome("a", state, setbacks, [329], highest_lease_watts).exceeds_its_share == exceeds
+
+
+@pytest.mark.parametrize(
+    ("shares_watts", "known", "exceeds"),
+    [
+        ([300, 450], {"bound_bus_ids": ["a", "b"]}, False),
+        ([450, 300], {"bound_bus_ids": ["a", "b"]}, True),
+        ([450, 300], {}, True),
+        ([450, 450], {}, False),
+    ],
+)
+def test_the_card_after_a_lost_one_is_held_to_its_own_share(shares_watts, known, exceeds):
+    state = node(
+        driver="590.48.01", gpus=[gpu().model_copy(update={"bus_id": "b", "limit_watts": 450})], **known
+    )
+    assert Outcome("a", state, [], shares_watts).exceeds_its_share == exceeds
 
 
 def test_a_change_of_limits_is_told_from_the_share_and_not_from_a_lease():

@@ -13,6 +13,11 @@ import pytest
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from qual.errors import InputError
+from rackwright.arrival.plan import plan_import
+from rackwright.arrival.sheet import parse_sheet
+from rackwright.cli.bench_site import read_site
+from rackwright.drift.fleet import fleet_drift
+from rackwright.schedule.fleet.sources import read_fleet
 from rackwright.site.folder import create_site_folder
 from rackwright.site.inventory import load_checked_site
 from rackwright.site.sources import MAX_FILE_BYTES
@@ -188,6 +193,34 @@ def test_a_budget_in_a_file_that_ansible_does_not_read_is_refused(file, cure):
     write(file, BUDGET)
     assert refusal().startswith(f"{file}:")
     assert cure in refusal()
+
+
+def import_a_node(sources):
+    return plan_import(parse_sheet(b"name\ngpu3\n", "nodes.csv"), "nodes.csv", sources)
+
+
+@pytest.mark.parametrize(
+    "read",
+    [
+        import_a_node,
+        lambda sources: fleet_drift(sources, "no-such-node", [], 1),
+        read_site,
+        read_fleet,
+    ],
+    ids=["import", "drift", "bench and capacity", "schedule"],
+)
+@pytest.mark.parametrize(
+    ("file", "text", "cause"),
+    [
+        (HOSTS, CONTROL + NODES.replace("    gpu2:", "      gpu2:"), "gpu2 is read as a variable"),
+        ("inventory/group_vars/main.yml", BUDGET, "Ansible does not read this file"),
+    ],
+    ids=["lost node", "lost budget"],
+)
+def test_other_commands_refuse_what_check_does(read, file, text, cause):
+    write(file, text)
+    with pytest.raises(InputError, match=cause):
+        read(["inventory"])
 
 
 def test_a_folder_hides_the_file_of_its_name():

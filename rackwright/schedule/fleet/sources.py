@@ -9,7 +9,7 @@ from ansible import constants
 from rackwright.power.allocation.reported import read_curves
 from rackwright.role_variables import RoleVariables
 from rackwright.schedule.fleet.view import Curves
-from rackwright.site.inventory import read_inventory, site_from_variables
+from rackwright.site.inventory import load_site_and_inventory
 from rackwright.site.model import Site
 
 
@@ -22,8 +22,7 @@ class Fleet:
 
 def read_fleet(inventory: Sequence[str], reports: Path | None = None) -> Fleet:
     """Without `reports`, curves come from the folder that site.yml writes, as far as it has them."""
-    read = read_inventory(inventory)
-    site = site_from_variables(read.groups, read.hostvars)
+    site, read = load_site_and_inventory(inventory)
     # As the roles read them: on a node.
     variables = RoleVariables(read.hostvars, next(iter(site.nodes), None) or next(iter(read.hostvars)))
     if reports is None:
