@@ -1,9 +1,6 @@
 """Sound files with a few pieces put in or cut out, which reach further into a parser than random bytes do."""
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-
-fuzz = settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 _PIECES = [
     *"\n\r\t ,;|:\"'#-.[]{}&*!?%=\\\0\x1b\x85\xa0\u2028\ufeff²٣",

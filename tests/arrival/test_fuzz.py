@@ -10,7 +10,8 @@ from qual.profile import builtin_profiles
 from rackwright.arrival.rows import Facts, Known, name_complaint, read_row
 from rackwright.arrival.sheet import parse_sheet
 from rackwright.arrival.yaml_text import InventoryText, UneditableError, flow_entry
-from tests.arrival.spoiling import fuzz, saved, spoilt
+from tests.arrival.spoiling import saved, spoilt
+from tests.fuzzing import fuzz
 
 SHEET = 'Order\nname,ip,profile,group,feed_a,Notes\nn1,h.invalid:22,rtx4090x4,rack1,L1,"a\nb"\nn2,[::1]\n'
 KNOWN = Known(builtin_profiles(), ["L1", "L2"], ["rack1"], [])
@@ -22,7 +23,7 @@ HOSTS = (
 )
 
 
-@fuzz
+@fuzz(100)
 @given(saved(spoilt(SHEET, SHEET.replace(",", ";"))))
 def test_a_row_is_refused_or_names_only_what_exists_and_survives_as_yaml(content):
     try:
@@ -40,7 +41,7 @@ def test_a_row_is_refused_or_names_only_what_exists_and_survives_as_yaml(content
             assert yaml.safe_load(flow_entry(row.name, variables)) == {row.name: variables or None}
 
 
-@fuzz
+@fuzz(100)
 @given(spoilt(*HOSTS))
 def test_a_hosts_file_is_refused_or_gains_the_host_and_loses_no_comment(text):
     with suppress(yaml.YAMLError, UneditableError):

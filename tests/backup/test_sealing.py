@@ -4,13 +4,14 @@ import json
 from datetime import UTC, datetime
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError
 from rackwright.backup import sealing
 from rackwright.backup.content import Content
 from rackwright.backup.sealing import PASSPHRASE_VARIABLE, read_backup, read_passphrase, write_backup
+from tests.fuzzing import fuzz
 
 PASSPHRASE = "twelve or more, très"
 CONTENT = Content(
@@ -106,12 +107,7 @@ def test_content_of_another_release_is_refused(tmp_path, monkeypatch):
         write_backup(tmp_path, CONTENT.model_copy(update={"authority": {"new.key": b""}}), PASSPHRASE)
 
 
-@settings(
-    derandomize=True,
-    deadline=None,
-    max_examples=150,
-    suppress_health_check=[HealthCheck.function_scoped_fixture],
-)
+@fuzz(150)
 @given(st.integers(0, 1200), st.integers(0, 40), st.binary(max_size=8))
 def test_a_file_with_any_damage_gives_its_content_or_is_refused(sealed, start, length, patch):
     raw, copy = sealed.read_bytes(), sealed.with_name("copy")

@@ -6,7 +6,7 @@ import re
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError
@@ -27,11 +27,7 @@ from tests.bench.mock_endpoint import DONE, Server, Unframed, delta, usage
 from tests.bench.reported import busy_rack, report, requests, serving_site, status_of, steady_telemetry
 from tests.bench.workloads.support import all_turns
 from tests.bench.workloads.test_reading import AZURE, lines, request, row, session, sub_agent
-
-
-def fuzzing(examples):
-    return settings(max_examples=examples, derandomize=True, deadline=None, database=None)
-
+from tests.fuzzing import fuzz
 
 ODD_VALUES = st.sampled_from(
     [
@@ -105,7 +101,7 @@ TRACES = st.one_of(
 )
 
 
-@fuzzing(300)
+@fuzz(300)
 @given(TRACES)
 def test_a_trace_is_refused_or_can_be_scaled_and_replayed(file, content):
     if workload := read_or_none(lambda path: read_workload([path]), file, content):
@@ -122,7 +118,7 @@ def test_a_trace_is_refused_or_can_be_scaled_and_replayed(file, content):
         )
 
 
-@fuzzing(100)
+@fuzz(100)
 @given(st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), NEW_BYTES)
 def test_a_key_is_refused_or_fits_a_header(file, encoding, changes):
     key = read_or_none(read_key, file, with_bytes("sk-1\r\n".encode(encoding), changes))
@@ -137,7 +133,7 @@ def stored():
     return report(requests(2), site=site, telemetry=telemetry, terms=terms).model_dump(mode="json")
 
 
-@fuzzing(150)
+@fuzz(150)
 @given(changes=NEW_VALUES)
 def test_a_stored_run_is_refused_or_can_be_shown_compared_and_judged_again(file, stored, changes):
     if run := read_or_none(read_result, file, json.dumps(with_values(stored, changes)).encode()):
@@ -169,7 +165,7 @@ EVENT_PIECES = [
 ]
 
 
-@fuzzing(200)
+@fuzz(200)
 @given(st.lists(st.sampled_from(EVENT_PIECES), max_size=40).map(b"".join), st.lists(PLACES, max_size=20))
 def test_events_are_the_same_however_the_stream_is_cut(stream, places):
     parser = EventParser()
@@ -201,7 +197,7 @@ def framed(body):
     return b"%x\r\n%s\r\n" % (len(body), body)
 
 
-@fuzzing(30)
+@fuzz(30)
 @given(NEW_VALUES, st.lists(PLACES, max_size=6))
 def test_an_answer_counts_the_same_whether_or_not_its_chunks_skip_the_parser(changes, places):
     reads = [framed(b"data: %s\n\n" % json.dumps(each).encode()) for each in with_values(CHUNKS, changes)]
@@ -216,7 +212,7 @@ def test_a_finish_reason_that_is_no_text_does_not_cost_the_report():
     assert answered_with([framed(odd), framed(DONE)]).finish_reason == "?"
 
 
-@fuzzing(50)
+@fuzz(50)
 @given(st.integers(0, 4), NEW_BYTES)
 def test_damaged_http_chunks_end_the_request_and_add_no_output(at, changes):
     reads = [framed(each) for each in (*[delta(content="word")] * 4, DONE)]

@@ -3,12 +3,13 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError, RackwrightError
 from rackwright.bundle.manifest import MANIFEST, MAX_MANIFEST_BYTES, read_manifest
 from rackwright.bundle.verify import faults_in
+from tests.fuzzing import fuzz
 
 NAMES = st.sampled_from(["indexes/a.txt", "packages/a.deb", "../a", "/etc/passwd", "images/..", "a\n", ""])
 ANY = st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | NAMES
@@ -24,7 +25,7 @@ SOUND = {
 }
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@fuzz(150)
 @given(st.dictionaries(st.sampled_from(list(SOUND)), ANY, max_size=1), st.dictionaries(NAMES, FILE | ANY))
 def test_it_names_only_files_inside_the_bundle_or_is_refused(tmp_path_factory, changes, files):
     folder = tmp_path_factory.getbasetemp() / "any-manifest"

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError
@@ -14,8 +14,9 @@ from rackwright.discovery.fleet import draft_nodes
 from rackwright.discovery.hosts import joined, parse_targets
 from rackwright.drift.survey import Answer
 from rackwright.site.variables import site_variables
-from tests.arrival.spoiling import fuzz, spoilt
+from tests.arrival.spoiling import spoilt
 from tests.drift.test_discover import CONTROL, Server
+from tests.fuzzing import fuzz
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +29,7 @@ def sound(tmp_path_factory):
     return results, lambda answer: draft_nodes(targets, {"a.invalid": answer}, site, shared)
 
 
-@settings(fuzz, max_examples=fuzz.max_examples // 8)
+@fuzz(12)
 @given(data=st.data(), lowest_limits=spoilt("150.00\n150.00\n"))
 def test_what_a_node_answers(sound, data, lowest_limits):
     results, draft = sound
@@ -59,7 +60,7 @@ def test_a_size_that_no_profile_holds_leaves_the_node_unread(sound):
     assert "no valid profile (disks.0.gb" in found.unread["a.invalid"]
 
 
-@fuzz
+@fuzz(100)
 @given(spoilt("ops@gpu1.invalid:2222", "::1"))
 def test_a_host_is_refused_or_is_no_option_pattern_or_path(text):
     try:

@@ -4,11 +4,12 @@ import time
 import pytest
 from cryptography.hazmat.primitives import serialization as forms
 from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rackwright.extras.authorized_keys import MARK, bodies_in, with_keys
 from rackwright.ssh_keys import MAX_CHARACTERS, key_lines
+from tests.fuzzing import fuzz
 
 
 def public(pair):
@@ -100,7 +101,7 @@ PIECES = [ED, EC, RSA, PUTTY, PEM, LIMITED, MARK, *ED.split(), *PUTTY.splitlines
 JUMBLE = st.lists(st.sampled_from([*PIECES, "\n", "\n", " "]) | st.text(max_size=4), max_size=8).map("".join)
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@fuzz(200)
 @given(JUMBLE)
 def test_any_text_gives_lines_that_sshd_takes_or_is_refused(text):
     try:
@@ -115,7 +116,7 @@ def test_any_text_gives_lines_that_sshd_takes_or_is_refused(text):
         assert body in line.split()
 
 
-@settings(derandomize=True, deadline=None, max_examples=200)
+@fuzz(200)
 @given(JUMBLE, st.lists(st.sampled_from([ED, EC, f"{RSA} a", LIMITED]), max_size=3))
 def test_any_file_keeps_its_owners_keys_and_settles_at_once(text, keys):
     changed, own = with_keys(text, keys), bodies_in(with_keys(text, []))

@@ -1,13 +1,12 @@
 """Any receiver gives settings for Alertmanager, or a message that does not show it."""
 
-import os
-
 import yaml
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError
 from rackwright.monitoring.alertmanager import alertmanager_config
+from tests.fuzzing import fuzz
 
 SECRET = "hunter22"
 STARTS = ["https://", "slack+https://", "smtp://", "smtps://", "pagerduty://", "https://api.telegram.org/bot"]
@@ -24,13 +23,7 @@ RECEIVERS = st.recursive(
 )
 
 
-@settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=100 * int(os.environ.get("FUZZ_TIMES", "1")),
-    suppress_health_check=[HealthCheck.too_slow],
-)
+@fuzz(100)
 @given(URLS | RECEIVERS, st.none() | URLS)
 def test_any_receiver(receiver, heartbeat_url):
     try:

@@ -1,15 +1,15 @@
 """What apt and dpkg print, among whatever else comes on the same stream."""
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from rackwright.packages.apt import Outcome
 from rackwright.packages.database import Package, parse_packages, unfinished
 from rackwright.packages.guard import harm, parse_dry_run
+from tests.fuzzing import fuzz
 
 WORDS = ["ii ", "hHR", "rc ", "Inst ", "Remv ", "E: ", "dpkg: error", "nvidia-open", ":all", "590.48.01-1"]
 NOISE = st.lists(st.sampled_from([*WORDS, *"\t\t\t\n ([])"]) | st.text(max_size=2), max_size=12).map("".join)
-FUZZ = settings(derandomize=True, deadline=None, max_examples=200)
 
 
 def test_a_warning_with_tabs_in_it_is_no_package():
@@ -17,7 +17,7 @@ def test_a_warning_with_tabs_in_it_is_no_package():
     assert parse_packages(listing, "amd64") == {"fio": Package("fio", "3", "ii ")}
 
 
-@FUZZ
+@fuzz(200)
 @given(NOISE)
 def test_noise_hides_no_row_of_dpkg(noise):
     packages = parse_packages(f"{noise}\nhi \tfio:amd64\t3\niU \tlibc6:i386\t2\n", "amd64")
@@ -25,7 +25,7 @@ def test_noise_hides_no_row_of_dpkg(noise):
     assert Package("libc6:i386", "2", "iU ") in unfinished(packages)
 
 
-@FUZZ
+@fuzz(200)
 @given(NOISE)
 def test_noise_hides_no_step_of_apts_plan(noise):
     plan = parse_dry_run(f"{noise}\nInst fio [2] (3 Debian [amd64])\nRemv old:amd64 [1]\n", "amd64")
@@ -33,7 +33,7 @@ def test_noise_hides_no_step_of_apts_plan(noise):
     assert harm(plan, {}, ())
 
 
-@FUZZ
+@fuzz(200)
 @given(NOISE, NOISE)
 def test_a_complaint_is_one_short_line_with_no_login(before, after):
     complaint = Outcome(False, f"{before} https://me:secret@mirror.invalid/ {after}").complaint

@@ -4,7 +4,7 @@ import json
 import math
 from contextlib import suppress
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError, UnavailableError
@@ -20,10 +20,10 @@ from rackwright.power.what_if.answer import answer
 from rackwright.power.what_if.inputs import parse_moment, read_demand
 from rackwright.site.devices import Meter, Ups
 from rackwright.site.model import Circuit
+from tests.fuzzing import fuzz
 from tests.power.rack import Rack
 from tests.site.sites import headrooms, one_circuit_site
 
-fuzz = settings(derandomize=True, deadline=None, database=None, max_examples=100)
 SITE = one_circuit_site("a", "b", watts=3300)
 NUMBERS = st.one_of(st.integers(-1, 8), st.integers(0, 1200), st.integers(), st.floats(0, 1200), st.floats())
 VALUES = NUMBERS | st.none() | st.booleans() | st.text(max_size=5) | st.lists(NUMBERS, max_size=5)
@@ -60,7 +60,7 @@ def lending_rack():
     return rack
 
 
-@fuzz
+@fuzz(100)
 @given(spliced("0", "15", "000", "999999", ".", ",", " ", "\xa0", "kW", "w", "-", "e9", "\u212a"))
 def test_watts(text):
     with suppress(InputError):
@@ -69,7 +69,7 @@ def test_watts(text):
         assert parse_watts(f"{watts:.6f} W") == watts
 
 
-@fuzz
+@fuzz(100)
 @given(
     st.dictionaries(st.sampled_from("aabbc"), VALUES | st.lists(NUMBERS, min_size=4, max_size=4)).map(
         json.dumps
@@ -90,7 +90,7 @@ def test_a_demand_file(tmp_path_factory, text):
     assert min(left for left, _ in headrooms(SITE, limits).values()) > -0.001
 
 
-@fuzz
+@fuzz(100)
 @given(
     st.sampled_from(['VAR ups input.current "%s"\n', "ERR %s\n", "%s"]),
     spliced("1", "30", ".", "-", "e9", "OL", "OB", "LB", "FSD", " ", '"', "\\", "{", "DATA-STALE"),
@@ -109,7 +109,7 @@ def test_a_line_from_nut(frame, text):
     assert (state.source in ("battery", "low_battery")) <= ("OB" in text.upper())
 
 
-@settings(fuzz, max_examples=40)
+@fuzz(40)
 @given(st.data())
 def test_a_report_raises_no_limit_beyond_what_fits(data):
     rack = lending_rack()
@@ -125,7 +125,7 @@ def test_a_report_raises_no_limit_beyond_what_fits(data):
     assert min(left for left, _ in headrooms(SITE, limits).values()) > -0.001
 
 
-@settings(fuzz, max_examples=40)
+@fuzz(40)
 @given(st.data())
 def test_an_order_leaves_every_card_in_hand(data):
     rack = lending_rack()

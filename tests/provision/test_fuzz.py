@@ -2,7 +2,7 @@
 
 import json
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError
@@ -10,9 +10,9 @@ from rackwright.provision.driver import plan_driver
 from rackwright.provision.kernel import plan_kernel
 from rackwright.provision.state import NodeState, parse_state
 from rackwright.provision.text import json_settings
+from tests.fuzzing import fuzz
 from tests.provision.test_node_state import BARE
 
-FUZZ = settings(derandomize=True, deadline=None, database=None)
 PACKAGES = "ii \tlibnvidia-compute\t590.48.01-0ubuntu1\nhi \tlinux-generic\t6.8.0-90.90\niF \tdkms\t3\n"
 TEXTS = {
     "os_release": BARE["os_release"],
@@ -33,7 +33,7 @@ def damaged(text, start, length, put):
     return text[:start] + put + text[start + length :]
 
 
-@settings(FUZZ, max_examples=150)
+@fuzz(150)
 @given(st.sampled_from(sorted(TEXTS)), st.integers(0, 120), st.integers(0, 20), PUT)
 def test_any_damage_to_one_text(name, start, length, put):
     state = parse_state(
@@ -45,7 +45,7 @@ def test_any_damage_to_one_text(name, start, length, put):
     assert set(plan_kernel(state, "6.8", ["linux-generic"], driver_stays=True).remove) <= set(state.packages)
 
 
-@settings(FUZZ, max_examples=100)
+@fuzz(100)
 @given(st.integers(0, 40), st.integers(0, 20), PUT)
 def test_any_damage_to_a_settings_file(start, length, put):
     text = damaged('{"runtimes": {"a": [1]}, "debug": true}', start, length, put)

@@ -1,9 +1,7 @@
 """Strategies that spoil a good text or document a little, which gets deeper than noise does."""
 
 import copy
-import os
 
-from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 ODD_VALUES = st.sampled_from(
@@ -18,16 +16,6 @@ YAML_PIECES = [
     *("&a ", "*a", "<<: ", "!!bool ", "!!int ", "!!float ", "!!timestamp ", "!!binary ", "!!set ", "!x "),
     *("~", "yes", ".nan", ".inf", "0x", "0_", "1:30", "2026-13-45", "9" * 400, "\0", "\xa0", '"\\U99999999"'),
 ]
-
-
-def fuzz(examples):
-    """FUZZ_TIMES=100 tries that many times more."""
-    return settings(
-        max_examples=examples * int(os.environ.get("FUZZ_TIMES", "1")),
-        derandomize=True,
-        deadline=None,
-        suppress_health_check=list(HealthCheck),
-    )
 
 
 @st.composite

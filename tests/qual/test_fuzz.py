@@ -27,9 +27,10 @@ from qual.reports.fleet_page import fleet_page
 from qual.reports.junit import junit_xml
 from qual.reports.node_page import node_page
 from qual.verdicts import judge
+from tests.fuzzing import fuzz
 from tests.qual import fleets
 from tests.qual import kernel_lines as lines
-from tests.qual.mutations import YAML_PIECES, fuzz, spoilt_document, spoilt_text, with_value
+from tests.qual.mutations import YAML_PIECES, spoilt_document, spoilt_text, with_value
 
 PROFILE = builtin_profiles()["rtx4090x4"].model_dump()
 # Of a simulated node with many faults. Its disk, network and fleet figures are made up.

@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual import plan
@@ -14,6 +14,7 @@ from qual.options import read_duration_seconds
 from qual.profile import builtin_profiles
 from qual.settings import Level, RunSettings
 from qual.verdicts import judge
+from tests.fuzzing import fuzz
 from tests.qual.records import gpu, node
 
 REFERENCE = builtin_profiles()["rtx4090x4"]
@@ -41,7 +42,7 @@ def test_the_sweeps_limits(its_card, asked, limits):
     assert plan.sweep_limits_watts(RunSettings(**asked), its_card) == limits
 
 
-@settings(derandomize=True, deadline=None)
+@fuzz(100)
 @given(st.lists(st.integers(10, 700), min_size=3, max_size=3), st.sampled_from(Level), st.booleans())
 def test_the_sweep_stays_between_the_cards_minimum_and_the_limit_held(watts, level, has_profile):
     lowest, held, highest = sorted(watts)

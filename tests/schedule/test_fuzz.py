@@ -12,7 +12,8 @@ from rackwright.schedule.file.assembly import problem_of
 from rackwright.schedule.file.reading import read_schedule
 from rackwright.schedule.live.grid import Grid
 from rackwright.schedule.policies import make_plan
-from tests.arrival.spoiling import fuzz, saved, spoilt
+from tests.arrival.spoiling import saved, spoilt
+from tests.fuzzing import fuzz
 
 TEXT = """\
 steps: 3
@@ -51,14 +52,14 @@ def check(file):
     assert all(line.startswith(str(file.parent)) and line.isprintable() for line in refusal)
 
 
-@fuzz
+@fuzz(100)
 @given(saved(spoilt(TEXT, FORECAST, json.dumps(yaml.safe_load(TEXT), indent="\t"))))
 def test_a_schedule(file, content):
     file.write_bytes(content)
     check(file)
 
 
-@fuzz
+@fuzz(100)
 @given(saved(spoilt("1\n1\n2\n", 'Load\n\nHour;"Chat (GPUs)";code\n0;1;9\n1;1;9\n2;2;9\n', pieces=["chat"])))
 def test_a_demand_sheet(file, content):
     file.write_text(TEXT.replace("[1, 1, 2]", "d.csv"))

@@ -2,11 +2,10 @@
 
 import io
 import json
-import os
 import struct
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError, UnavailableError
@@ -26,16 +25,9 @@ from rackwright.serving.weights.facts import answers_for
 from rackwright.serving.weights.gguf import MAX_ARRAY_ITEMS, GgufError, read_header
 from rackwright.serving.weights.hub import Hub
 from rackwright.site.served import Model, Replica
+from tests.fuzzing import fuzz
 from tests.serving import fit_models as models
 from tests.serving.weights_sources import WEIGHTS, gguf_header, index_of, model_files, write_files
-
-fuzz = settings(
-    derandomize=True,
-    deadline=None,
-    database=None,
-    max_examples=60 * int(os.environ.get("FUZZ_TIMES", "1")),
-    suppress_health_check=[HealthCheck.too_slow],
-)
 
 SIZES = st.sampled_from([0, 1, 2, 3, 7, 16, 128, 4096, 2**25])
 VALUES = st.recursive(
@@ -95,7 +87,7 @@ def assert_sound_answer(model, facts, count):
     assert as_text(result).replace("\n", "").isprintable()
 
 
-@fuzz
+@fuzz(60)
 @given(
     st.sampled_from(CONFIGS).flatmap(lambda config: altered(config, Text.model_fields)),
     st.fixed_dictionaries(
@@ -108,14 +100,14 @@ def test_a_config(config, more, files_bytes, count):
     assert_sound_answer(Model(source="/"), ModelFacts(config=config | more, weights_bytes=files_bytes), count)
 
 
-@fuzz
+@fuzz(60)
 @given(altered(models.LLAMA_70B_GGUF, [f"llama.{key}" for key in GGUF_KEYS]), st.sampled_from([1, 3, 8]))
 def test_the_values_in_a_gguf_header(header, count):
     model = Model(source="/", engine="llama.cpp")
     assert_sound_answer(model, ModelFacts(gguf=header, weights_bytes=10**10), count)
 
 
-@fuzz
+@fuzz(60)
 @given(damaged(gguf_header()) | st.binary().map((b"GGUF" + struct.pack("<IQQ", 3, 0, 1)).__add__))
 def test_the_bytes_of_a_gguf_header(content):
     try:
@@ -131,7 +123,7 @@ def folder(tmp_path_factory):
     return write_files(tmp_path_factory.mktemp("fuzz"), model_files(**{"b.safetensors": WEIGHTS}))
 
 
-@fuzz
+@fuzz(60)
 @given(content=damaged(json.dumps(models.GPT2).encode()) | damaged(json.dumps(models.GPT2).encode("utf-16")))
 def test_the_bytes_of_a_config(folder, content):
     (folder / "given.json").write_bytes(content)
@@ -142,7 +134,7 @@ def test_the_bytes_of_a_config(folder, content):
     assert facts.config == json.loads(content)
 
 
-@fuzz
+@fuzz(60)
 @given(
     index=damaged(index_of("model.safetensors", "b.safetensors"))
     | st.lists(lines_of("b.safetensors", "../", "/"), max_size=2).map(lambda names: index_of(*names))
@@ -153,7 +145,7 @@ def test_an_index_of_weights(folder, index):
     assert found["problem"] or found["facts"]["weights_bytes"] in (len(WEIGHTS), 2 * len(WEIGHTS))
 
 
-@fuzz
+@fuzz(60)
 @given(content=st.sampled_from(["utf-8", "utf-16"]).flatmap(lambda code: damaged(("k3y" * 10).encode(code))))
 def test_a_key_file(folder, content):
     keys.key_file(folder, "pat").write_bytes(content)
@@ -166,7 +158,7 @@ def test_a_key_file(folder, content):
         assert (told.isascii(), told.isprintable(), " " in told, len(told) >= 24) == (True, True, False, True)
 
 
-@fuzz
+@fuzz(60)
 @given(lines_of("32", "768", "0", ".", ",", "k", "M", " "))
 def test_a_number_of_tokens(text):
     try:
@@ -177,7 +169,7 @@ def test_a_number_of_tokens(text):
     assert not text.isdecimal() or tokens == int(text)
 
 
-@fuzz
+@fuzz(60)
 @given(st.lists(lines_of("--", "-", "api-key", "api_key", "seed", "=", " "), max_size=3), st.booleans())
 def test_an_engines_arguments(words, is_vllm):
     model = Model(source="/", engine="vllm" if is_vllm else "llama.cpp", arguments=tuple(words))
@@ -188,7 +180,7 @@ def test_an_engines_arguments(words, is_vllm):
     assert "--api-key" not in [word.strip().partition("=")[0].replace("_", "-") for word in words]
 
 
-@fuzz
+@fuzz(60)
 @given(
     st.lists(
         st.tuples(
@@ -202,7 +194,7 @@ def test_an_engines_metrics_that_do_not_change_show_no_progress(text):
     assert first == second
 
 
-@fuzz
+@fuzz(60)
 @given(st.lists(lines_of("ValueError: ", "(Worker pid=1) ", "\x1b[31m", "\x1b", "hunter22"), max_size=30))
 def test_an_engines_log(lines):
     log = EngineLog({"MY_TOKEN": "hunter22"})
@@ -211,7 +203,7 @@ def test_an_engines_log(lines):
     assert all(line.isprintable() for line in log.excerpt())
 
 
-@fuzz
+@fuzz(60)
 @given(
     damaged(b'{"model":"chat","status":"200","replica":"a/0","tried":"a, b"}')
     | VALUES.map(lambda value: json.dumps(value).encode())

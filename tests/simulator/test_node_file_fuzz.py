@@ -7,7 +7,8 @@ from hypothesis import given
 from qual.errors import InputError
 from rackwright.lab.simulator.node import SimulatedNode, read_node_file
 from rackwright.lab.simulator.state import boot_image
-from tests.qual.mutations import YAML_PIECES, fuzz, spoilt_document, spoilt_text
+from tests.fuzzing import fuzz
+from tests.qual.mutations import YAML_PIECES, spoilt_document, spoilt_text
 
 CARDS = [{"model": "h100", "faults": {"xid": [62], "aer_per_second": 5}}, {"model": "rtx4090"}]
 NODE = SimulatedNode.model_validate({"gpus": CARDS, "cuda_order": [1, 0]}).model_dump(mode="json")

@@ -6,7 +6,7 @@ import tempfile
 from pathlib import Path
 
 import yaml
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from qual.errors import InputError
@@ -17,8 +17,8 @@ from rackwright.site.retired import FILE_NAME, read_retired
 from rackwright.site.shares import safe_shares
 from rackwright.site.summary import draw
 from rackwright.site.variables import site_from_variables
+from tests.fuzzing import fuzz
 
-FUZZ = settings(derandomize=True, deadline=None, database=None)
 VARIABLES = yaml.safe_load("""
 power_circuits:
   mains: {watts: 9000, meter: {name: pdu, host: pdu.invalid, variable: input.realpower}}
@@ -110,7 +110,7 @@ def test_the_unspoilt_samples_are_sites():
     assert (len(site_with(VARIABLES).nodes), len(site_of(HOSTS.encode()).nodes)) == (2, 3)
 
 
-@settings(FUZZ, max_examples=80)
+@fuzz(80)
 @given(st.lists(st.tuples(st.integers(0, 200), st.booleans(), SCALARS, VALUES), min_size=1, max_size=2))
 def test_any_value_under_any_key(changes):
     variables = copy.deepcopy(VARIABLES)
@@ -124,7 +124,7 @@ def test_any_value_under_any_key(changes):
     site_with(variables)
 
 
-@settings(FUZZ, max_examples=30)
+@fuzz(30)
 @given(st.integers(4, 10), st.integers(0, 8))
 def test_no_line_indented_wrongly_loses_a_node(number, spaces):
     lines = HOSTS.splitlines()
@@ -133,7 +133,7 @@ def test_no_line_indented_wrongly_loses_a_node(number, spaces):
     assert site is None or list(site.nodes) == ["gpu1", "gpu2", "gpu3"]
 
 
-@settings(FUZZ, max_examples=30)
+@fuzz(30)
 @given(
     st.integers(0, len(HOSTS)),
     st.integers(0, 12),
@@ -143,7 +143,7 @@ def test_any_damage_to_a_hosts_file(start, length, put):
     site_of(HOSTS.encode()[:start] + put + HOSTS.encode()[start + length :])
 
 
-@settings(FUZZ, max_examples=100)
+@fuzz(100)
 @given(st.one_of(st.binary(max_size=20), st.text("ab.# \r\n\0\ufeff").map(str.encode)))
 def test_any_list_of_retired_nodes(content):
     with tempfile.TemporaryDirectory() as folder:

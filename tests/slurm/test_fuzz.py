@@ -6,7 +6,8 @@ from hypothesis import strategies as st
 from rackwright.slurm import listing, programs
 from rackwright.slurm.grant import Grant
 from rackwright.slurm.queue import Queue
-from tests.arrival.spoiling import fuzz, spoilt
+from tests.arrival.spoiling import spoilt
+from tests.fuzzing import fuzz
 from tests.slurm.test_desk import NODE, WAITING
 
 SEPARATOR = "x0123456789abcdef"
@@ -27,7 +28,7 @@ def rows(draw, *sound):
     }
 
 
-@fuzz
+@fuzz(100)
 @given(rows(WAITING, BUSY, BUSY | {"State": "RUNNING"}), rows(NODE | {"NodeList": "a"}))
 @example(
     BUSY | {"MinMemory": "1.2.3", "NumCPUs": "9" * 5000, "SubmitTime": "9" * 400}, NODE | {"NodeList": "a"}
