@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -50,7 +49,7 @@ OWN_DOCKER_SETTINGS = {"log-opts": {"max-size": "7m"}, "insecure-registries": ["
 
 @pytest.fixture(scope="module")
 def site(lab_removed_afterwards, tmp_path_factory):
-    """A folder from `rackwright init`, of a plain install of the wheel, with the lab's inventory."""
+    """A folder from `rackwright init`, of a plain install of the wheel, in which the lab was started."""
     scratch = tmp_path_factory.mktemp("wheel")
     shell = Site(scratch)
     shell.succeed(sys.executable, "-m", "build", "--no-isolation", "--outdir", scratch, CHECKOUT)
@@ -62,11 +61,10 @@ def site(lab_removed_afterwards, tmp_path_factory):
     site = Site(scratch / "site", programs=scratch / "venv/bin")
     assert "329 W" in site.succeed("rackwright", "check").output
 
-    shutil.rmtree(site.folder / "inventory")
     (scratch / "corrupting.yml").write_text(CORRUPTING_NODE)
-    lab("up", "--replace", "--node", scratch / "corrupting.yml", "--inventory", site.folder / "inventory")
+    site.succeed("rackwright", "lab", "up", "--replace", "--node", scratch / "corrupting.yml")
     # The demo's fleet has the monitoring. This one shows that a site can do without.
-    (site.folder / "inventory/group_vars/all/unwatched.yml").write_text("monitoring_enabled: false\n")
+    (site.folder / ".lab/group_vars/all/unwatched.yml").write_text("monitoring_enabled: false\n")
     return site
 
 
@@ -186,7 +184,7 @@ def test_the_table_is_shown_even_when_the_only_node_is_unreachable(site):
 
 @pytest.mark.usefixtures("first")
 def test_a_mistake_in_the_inventory_stops_the_run_before_any_node(site):
-    hosts = site.folder / "inventory/hosts.yml"
+    hosts = site.folder / ".lab/hosts.yml"
     correct = hosts.read_text()
     hosts.write_text(correct.replace("B: L2", "B: L4", 1))
     run = site.play(only=["adopted"])
@@ -197,7 +195,7 @@ def test_a_mistake_in_the_inventory_stops_the_run_before_any_node(site):
 
 
 def set_host_variables(site, machine, **variables):
-    file = site.folder / "inventory/host_vars" / f"{machine}.lab.invalid.json"
+    file = site.folder / ".lab/host_vars" / f"{machine}.lab.invalid.json"
     file.parent.mkdir(exist_ok=True)
     file.write_text(json.dumps(variables))
 

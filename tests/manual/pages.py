@@ -49,3 +49,10 @@ def script(page, kind):
         elif kind == "sh" and (file := re.search(r" file=(\S+)", block.kind)):
             lines.append(f"mkdir -p $(dirname {file[1]}); printf %s {shlex.quote(block.text)} >{file[1]}")
     return "\n".join(lines)
+
+
+def saved_file(page_name, file_name):
+    (text,) = (
+        block.text for block in blocks(CHECKOUT / page_name) if block.kind.endswith(f" file={file_name}")
+    )
+    return text
