@@ -15,6 +15,7 @@ from qual.profile import NodeProfile, PcieLink, builtin_profiles
 from qual.report import Verdict
 from qual.settings import RunSettings
 from qual.verdicts import configuration
+from qual.words import counted
 from rackwright.discovery.machine import Machine
 from rackwright.provision.state import NodeState
 from rackwright.site.wall import output_watts
@@ -51,7 +52,7 @@ def builtin_for(machine: Machine, count: int | None = None) -> str | None:
 def misfits(profile: NodeProfile, machine: Machine, state: NodeState) -> Iterator[str]:
     """Why the node would not qualify against it, or be unsafe under it."""
     if len(machine.cards) != profile.gpu_count:
-        yield f"it has {len(machine.cards)} GPUs, not {profile.gpu_count}"
+        yield f"it has {counted(len(machine.cards), 'GPU')}, not {profile.gpu_count}"
     if main_pci_id(machine) not in pci_ids_of(profile.gpu) and profile.gpu != _gpu_name(machine, state):
         yield f"its cards are not {profile.gpu}"
     link, wanted = _common_link(machine), profile.pcie

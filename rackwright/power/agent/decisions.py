@@ -139,11 +139,12 @@ def assign(
     card_count = max(len(present) + unanswered, len(limits_watts))
     lowest_watts = min(limits_watts) * len(limits_watts) // card_count
     held = f"all are held at {lowest_watts} W, or as near as they go"
+    answering = "1 card answers" if len(present) == 1 else f"{len(present)} cards answer"
     problem = (
         f"The card at {', '.join(strangers)} was not there when the GPUs were numbered, so {held}. "
         "Check the profile against the cables, then run `rackwright-agent rebind`."
         if bound
-        else f"{len(present)} cards answer and the profile has {len(limits_watts)}, so they are not numbered "
-        f"and {held}. Repair the node, or correct its node_profile. A dead card goes in node_disabled_gpus."
+        else f"{answering} and the profile has {len(limits_watts)}, so the cards are not numbered and "
+        f"{held}. Repair the node, or correct its node_profile. A dead card goes in node_disabled_gpus."
     )
     return {bus_id: Assignment(None, lowest_watts) for bus_id in present}, [problem]
