@@ -62,7 +62,7 @@ def test_an_update_fetches_only_what_differs_and_drops_what_is_not_needed(bundle
     fetched = sorted(re.findall(r"([\w-]+)_", path)[0].partition("_")[0] for path in internet.fetched(".deb"))
     assert fetched == ["libnvidia-compute", "nvidia-open", "nvidia-persistenced", "site-tool"]
     assert internet.fetched("/blobs/") == []
-    assert list(bundle.glob("packages/*590*")) == []
+    assert list(bundle.glob("packages/*590*_*")) == []  # the hash at the end may hold any digits
 
 
 def test_an_interrupted_collection_is_no_bundle_and_resumes(collect, internet, rackwright_bundle, tmp_path):
