@@ -186,7 +186,7 @@ def test_the_driver_of_the_bundle_before_stays_on_offer(bundle, served, internet
     node.use(url, served["index"]["file"])
     shutil.copytree(bundle, newer)
     manifest = collect(newer, orders(**internet.settings(), nvidia_driver_version="595.84"), print)
-    assert list(newer.glob("packages/*590*")) == []
+    assert list(newer.glob("packages/*590*_*")) == []  # the hash at the end may hold any digits
     send(newer, bundle, tmp_path)
     node.use(url, delivery(newer, manifest, KIND, url)["index"]["file"])
     assert node.apt_get("download", "nvidia-open=590.48.01-1", "libnvidia-compute=595.84-1") == (0, "")
