@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,11 +20,12 @@ from ansible.vars.hostvars import HostVars
 from ansible.vars.manager import VariableManager
 
 from qual.errors import InputError
+from rackwright.collection import collection_root
 from rackwright.site.model import Site
 from rackwright.site.outline import refuse_misplaced_lines
 from rackwright.site.places import HostVariables, ansible_refusal, short_path
 from rackwright.site.sources import locate, read_file, refuse_endless_ranges
-from rackwright.site.unread import unread_files
+from rackwright.site.unread import UnreadFile, unread_files
 from rackwright.site.variables import NODES_GROUP, site_from_variables
 
 _CURE = "Correct the file; `ansible-inventory --list` shows how Ansible reads it."
@@ -74,11 +75,19 @@ def checked_site(
         site = site_from_variables(groups, hostvars)
     except InputError as error:  # a file that is not read is its likeliest cause
         raise InputError("\n".join([*warnings[:_MAX_UNREAD_SHOWN], str(error)])) from None
-    # Any other may belong to a host that has left, or to another inventory in the same folder.
-    unset = {"power_circuits", "power_groups"}.difference(hostvars[groups[NODES_GROUP][0]])
-    if lost := [each.message for each in unread if unset.intersection(each.variables)]:
+    if lost := list(_lost_limits(unread, hostvars[groups[NODES_GROUP][0]])):
         raise InputError("\n".join(lost[:_MAX_UNREAD_SHOWN]))
     return site, warnings[:_MAX_UNREAD_SHOWN]
+
+
+def _lost_limits(unread: Sequence[UnreadFile], in_force: Collection[str]) -> Iterator[str]:
+    """Any other unread file may belong to a host that has left, or to another inventory in the folder."""
+    for file in unread:
+        limits = [name for name in ("power_circuits", "power_groups") if name in file.variables]
+        if limits and file.is_beside_the_playbook:
+            yield file.message
+        elif unset := [f"`{name}: {{}}`" for name in limits if name not in in_force]:
+            yield f"{file.message} If it belongs to another inventory, set {' and '.join(unset)} in this one."
 
 
 def read_inventory(sources: Sequence[str], drafts: Mapping[Path, str] | None = None) -> Inventory:
@@ -140,6 +149,8 @@ class _DraftLoader(DataLoader):  # type: ignore[misc]
 
 def _loader(drafts: Mapping[Path, str]) -> Any:
     loader = _DraftLoader(drafts)
+    # Ansible also reads group_vars beside the playbook, and would take the working folder for that.
+    loader.set_basedir(str(collection_root() / "playbooks"))
     if constants.DEFAULT_VAULT_PASSWORD_FILE or constants.DEFAULT_VAULT_IDENTITY_LIST:
         # Imported only here: importing it checks the terminal and the locale, and may exit.
         from ansible.cli import CLI

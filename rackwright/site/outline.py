@@ -60,7 +60,7 @@ class _Outline:
     def of_groups(self, groups: yaml.Node, depth: int) -> Iterator[Mistake]:
         for name, line, value in self._new_entries(groups) if depth < _MAX_DEPTH else ():
             inside = {entry.name for entry in _entries(value)}
-            if inside.intersection(("hosts", "children")):
+            if inside.intersection(("hosts", "children")) or (inside == {"vars"} and "." in name[1:]):
                 yield from self._of_group(name, value, depth)
             elif name.startswith(("x-", "_", ".")):
                 continue  # by custom, a place for anchors
@@ -80,7 +80,8 @@ class _Outline:
     def _of_group(self, group: str, sections: yaml.Node, depth: int) -> Iterator[Mistake]:
         for name, line, value in self._new_entries(sections):
             if name in self._variables:
-                yield Mistake(line, f"{name} is directly under group {group}. Indent it under `vars:`.")
+                cure = f"Indent it under `vars:`. If this only holds an anchor, name it x-{group}."
+                yield Mistake(line, f"{name} is directly under group {group}. {cure}")
             elif name not in _SECTIONS:
                 cure = "If it is a host, indent it under `hosts:`."
                 yield Mistake(line, f'group {group} takes hosts, vars and children, not "{name}". {cure}')
@@ -123,7 +124,9 @@ class _Outline:
         return _entries(mapping) if is_new else []
 
     def _is_like_a_host(self, name: str) -> bool:
-        return "." in name or (bool(re.search(r"\d", name)) and _shape(name) in self._host_shapes)
+        return ("." in name and "/" not in name) or (
+            bool(re.search(r"\d", name)) and _shape(name) in self._host_shapes
+        )
 
 
 def _entries(mapping: yaml.Node) -> list[_Entry]:

@@ -65,9 +65,9 @@ def read_file(path: Path) -> bytes:
 def refuse_endless_ranges(path: Path) -> None:
     """Ansible would spell out every name of `node[1:100000000]` before anything could count them."""
     for number, line in enumerate(read_file(path).splitlines(), 1):
-        pattern = next(iter(line.split()), b"")
+        pattern = re.split(rb"[\s=#]", line.strip(), maxsplit=1)[0]
         count = 1
-        for first, last in re.findall(rb"\[(\d{0,30}):(\d{1,30})\]", pattern.partition(b"#")[0]):
+        for first, last in re.findall(rb"\[(\d{0,30}):(\d{1,30})\]", pattern):
             count *= max(int(last) - int(first or 0) + 1, 1)
         if count > MAX_NODES:
             raise InputError(

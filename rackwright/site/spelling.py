@@ -28,7 +28,8 @@ def intended_variable(name: str, known: Collection[str]) -> str | None:
     if name in known or name.startswith("_"):
         return None
     if name.startswith("ansible_"):  # there are too many of these for more than the plainest slips
-        return next((each for each in LOGIN_VARIABLES if _within_slips(name, each, 1)), None)
+        near = (each for each in LOGIN_VARIABLES if _within_slips(name, each, 1))
+        return next((each for each in near if name != f"{each}s"), None)
     plain = name.lower().replace("-", "_")
     for candidate in get_close_matches(plain, known, cutoff=0.75):
         # Words that both begin with say nothing: every variable of a role has them.

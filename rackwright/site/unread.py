@@ -15,13 +15,16 @@ from rackwright.site.sources import read_file
 from rackwright.site.variables import known_variables
 from rackwright.words import listing
 
-_SET_ASIDE = re.compile(r"^\.|(~|\.(bak|old|orig|off|disabled|dist|example|sample|md))$")
+_SET_ASIDE = re.compile(
+    r"^\.|(~|\.(bak|old|orig|off|disabled|dist|example|sample|md|save)|\.ya?ml[._-]\d[\d._-]*)$"
+)
 _ENDINGS = re.compile(r"(\.(ya?ml|json|txt|ini|cfg|conf))+$", re.IGNORECASE)
 
 
 class UnreadFile(NamedTuple):
     variables: list[str]
     message: str
+    is_beside_the_playbook: bool  # where someone who knows Ansible expects it to win
 
 
 def unread_files(sources: Sequence[str], groups: Mapping[str, Sequence[str]]) -> Iterator[UnreadFile]:
@@ -32,7 +35,7 @@ def unread_files(sources: Sequence[str], groups: Mapping[str, Sequence[str]]) ->
         for kind, names in (("group", set(groups)), ("host", set(groups["all"]))):
             proper = folder / f"{kind}_vars"
             misplaced = (
-                (file, f"Move it to {short_path(str(proper))}/.")
+                (file, f"Move {_it_or_its_lines(proper / file.name)} to {short_path(str(proper))}/.")
                 for near in (folder, *around)
                 for other in sorted(near.glob(f"{kind}*var*"))
                 if not (near in folders and other.name == proper.name)
@@ -41,7 +44,9 @@ def unread_files(sources: Sequence[str], groups: Mapping[str, Sequence[str]]) ->
             for file, cure in (*_misnamed(proper, kind, names), *misplaced):
                 if variables := _variables_in(file):
                     lost = f"Ansible does not read this file, so nothing comes of its {listing(variables, 3)}"
-                    yield UnreadFile(variables, printable(f"{short_path(str(file))}: {lost}. {cure}"))
+                    message = printable(f"{short_path(str(file))}: {lost}. {cure}")
+                    is_beside = any(file.is_relative_to(near / proper.name) for near in around)
+                    yield UnreadFile(variables, message, is_beside)
 
 
 def _misnamed(folder: Path, kind: str, names: Collection[str]) -> Iterator[tuple[Path, str]]:
@@ -51,11 +56,17 @@ def _misnamed(folder: Path, kind: str, names: Collection[str]) -> Iterator[tuple
         read = set(map(Path, loader.find_vars_files(str(folder), owner))) if owner in names else set()
         for file in (each for each in _files(entry) if each not in read):
             if owner not in names:
-                yield file, f'There is no {kind} "{owner}": rename it to {_meant(owner, kind, names)}.yml.'
+                meant = folder / f"{_meant(owner, kind, names)}.yml"
+                verb = "move its lines" if meant.exists() else "rename it"
+                yield file, f'There is no {kind} "{owner}": {verb} to {meant.name}.'
             elif others := sorted(each for each in read if not each.is_relative_to(entry)):
                 yield file, f"Move its lines to {short_path(str(others[0]))}, which is read in its place."
             else:
                 yield file, "Rename it to end in .yml."
+
+
+def _it_or_its_lines(target: Path) -> str:
+    return "its lines" if target.exists() else "it"
 
 
 def _meant(owner: str, kind: str, names: Collection[str]) -> str:

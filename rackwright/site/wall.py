@@ -17,7 +17,7 @@ def supply_wall_watts(profile: NodeProfile, cards_watts: float, *, hosts: int) -
 
 
 def wall_watts(profile: NodeProfile, cards_watts: float) -> float:
-    """Of a whole node. Its host counts on each supply that may feed it."""
+    """Of a whole node. Its host counts on each supply that may feed it: this is reserved, not drawn."""
     return supply_wall_watts(profile, cards_watts, hosts=sum(each.host for each in profile.supplies.values()))
 
 

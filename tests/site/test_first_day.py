@@ -294,3 +294,43 @@ def test_the_playbook_stops_at_the_same_mistakes(file, text, phrase):
     result = run("ansible-playbook", "site.yml")
     assert (result.returncode, phrase in " ".join(result.stdout.split())) == (2, True), result.stdout
     assert "Check the nodes" not in result.stdout
+
+
+def test_a_budget_beside_the_playbook_is_refused_although_the_inventory_has_another():
+    write(SHARED, BUDGET)
+    write("group_vars/all.yml", BUDGET.replace("3600", "2000"))
+    assert refusal().startswith("group_vars/all.yml:")
+    assert "Move its lines to inventory/group_vars/." in refusal()
+
+
+def test_variables_beside_the_playbook_count_no_more_than_they_do_in_a_run():
+    write("group_vars/all.yml", "power_budget_watts: 1200\n")
+    assert summary()["nodes"]["gpu1"]["safe_limits_watts"] == [450] * 4
+    assert "group_vars/all.yml: Ansible does not read" in load()[1][0]
+
+
+def test_no_cure_overwrites_a_file_or_takes_another_inventorys_budget_unasked():
+    write(SHARED, "site_allow_reboot: false\n")
+    write("inventory/group_vars/dc.yml", BUDGET)
+    assert (
+        "move its lines to all.yml. If it belongs to another inventory, set `power_groups: {}`" in refusal()
+    )
+    write(SHARED, "power_groups: {}\n")
+    assert summary()["groups"] == {}
+
+
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [
+        (f"{SHARED}.2026-12-01", BUDGET),
+        (f"{SHARED}.save", BUDGET),
+        (SHARED, "ansible_users: [ada]\nansible_hosts: []\n"),
+        ("inventory/more", "[all:vars]\nfirewall=[30000:60000]\n"),
+        ("inventory/more.yml", "dc1.row2:\n  vars: {row: 2}\n"),
+        ("inventory/more.yml", "gpu_nodes:\n  hosts:\n    gpu1:\n      example.invalid/role:\n"),
+    ],
+)
+def test_what_is_the_users_own_is_left_alone(file, text):
+    write(file, text)
+    site, warnings = load()
+    assert (list(site.nodes), warnings) == (["gpu1", "gpu2"], [])
