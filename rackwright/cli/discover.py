@@ -2,13 +2,11 @@
 
 import json
 import sys
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
 from qual.errors import InputError
-from qual.progress import progress
 from qual.words import counted
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
@@ -47,8 +45,7 @@ def command(
 
         options = login.login_options(user, ask_pass, ask_become_pass)
         targets = parse_targets(hosts)
-        is_asking = ask_pass or ask_become_pass  # the line would overwrite Ansible's prompt
-        with nullcontext() if is_asking else progress(f"Reading {counted(len(targets), 'host')}"):
+        with login.progress_unless_asked(f"Reading {counted(len(targets), 'host')}", options):
             found = discover(targets, inventory or [], options, timeout_seconds)
     if as_json:
         print(json.dumps(report.as_data(found), indent=2))

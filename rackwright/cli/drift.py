@@ -1,12 +1,10 @@
 """`rackwright drift`."""
 
 import json
-from contextlib import nullcontext
 from typing import Annotated
 
 import typer
 
-from qual.progress import progress
 from rackwright.cli import login
 from rackwright.cli.options import InventoryOption, JsonOption
 
@@ -36,8 +34,7 @@ def command(
         from rackwright.drift.fleet import fleet_drift
 
         options = login.login_options(user, ask_pass, ask_become_pass)
-        # The changing line would wipe out Ansible's prompt.
-        with nullcontext() if ask_pass or ask_become_pass else progress("Reading the nodes"):
+        with login.progress_unless_asked("Reading the nodes", options):
             nodes = fleet_drift(inventory or [], limit, options, timeout_seconds)
     print(json.dumps(report.as_data(nodes), indent=2) if as_json else report.as_text(nodes))
     raise typer.Exit(report.exit_code(nodes))

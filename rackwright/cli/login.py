@@ -3,14 +3,15 @@
 import getpass
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from qual.errors import InputError
+from qual.progress import progress
 
 TIMEOUT_SECONDS = 30
 
@@ -44,6 +45,15 @@ def login_options(user: str | None, ask_pass: bool, ask_become_pass: bool) -> li
     """For Ansible, which asks for the passwords itself."""
     options = {f"--user={user}": user, "--ask-pass": ask_pass, "--ask-become-pass": ask_become_pass}
     return [option for option, is_given in options.items() if is_given]
+
+
+def progress_unless_asked(doing: str, options: Sequence[str]) -> AbstractContextManager[object]:
+    """The changing line would wipe out Ansible's prompt for a password. Call it inside `vault_opened`."""
+    from ansible import constants
+
+    asks = (constants.DEFAULT_ASK_PASS, constants.DEFAULT_BECOME_ASK_PASS, constants.DEFAULT_ASK_VAULT_PASS)
+    is_asked = any(asks) or any(option.startswith("--ask-") for option in options)
+    return nullcontext() if is_asked else progress(doing)
 
 
 @contextmanager

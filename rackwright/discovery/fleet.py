@@ -11,7 +11,7 @@ from rackwright.discovery.hosts import Joined, Target, joined
 from rackwright.discovery.machine import Machine, read_machine
 from rackwright.discovery.snapshot import PATTERNS, Snapshot
 from rackwright.discovery.wiring import propose_wiring
-from rackwright.drift.expected import RoleVariables
+from rackwright.drift.expected import ExpectedSoftware
 from rackwright.drift.survey import HOST_ROOT, Answer, state_task, survey
 from rackwright.provision.state import NodeState
 from rackwright.site.variables import SiteVariables, read_variable, site_variables
@@ -47,7 +47,7 @@ def discover(
 def draft_nodes(
     targets: Sequence[Target], answers: Mapping[str, Answer], site: Joined, shared: SiteVariables
 ) -> Discovery:
-    found, roles = Discovery(Profiles(shared.node_profiles)), RoleVariables(site.inventory)
+    found, roles = Discovery(Profiles(shared.node_profiles)), ExpectedSoftware(site.inventory)
     for target in targets:
         name = target.name
         try:

@@ -36,7 +36,7 @@ class Software:
     pins: dict[str, str]  # texts, by path
 
 
-class RoleVariables:
+class ExpectedSoftware:
     """Those of the roles that choose a node's driver, kernel and toolkit."""
 
     def __init__(self, inventory: Inventory) -> None:

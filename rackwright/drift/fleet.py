@@ -6,7 +6,7 @@ from ansible import constants
 
 from qual.errors import UnavailableError
 from rackwright.drift import cards, software
-from rackwright.drift.expected import RoleVariables
+from rackwright.drift.expected import ExpectedSoftware
 from rackwright.drift.findings import Difference, Finding, NodeDrift, Unread
 from rackwright.drift.limit import limited_nodes
 from rackwright.drift.parking import shares_with_parking
@@ -21,7 +21,7 @@ def fleet_drift(
     sources: Sequence[str], limit: str | None, login_options: Sequence[str], timeout_seconds: int
 ) -> dict[str, NodeDrift]:
     site, inventory = load_site_and_inventory(sources)
-    shares, roles = safe_shares(site), RoleVariables(inventory)
+    shares, roles = safe_shares(site), ExpectedSoftware(inventory)
     answers = survey(
         sources or constants.DEFAULT_HOST_LIST,
         limited_nodes(inventory, list(site.nodes), limit),
@@ -44,7 +44,7 @@ def compare(
     answer: Answer,
     node: Node,
     safe_watts: Sequence[int],
-    roles: RoleVariables,
+    roles: ExpectedSoftware,
     parking_watts: Sequence[int] = (),
 ) -> list[Finding]:
     try:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from rackwright.provision.login import known_cure, login_problem, said_by
+from rackwright.provision.login import lacks_root_or_python, login_problem
 from rackwright.provision.state import NodeState
 from rackwright.serving.replicas.records import Shown, gpus_text
 from rackwright.site.summary import watts_text
@@ -118,18 +118,12 @@ def failure_text(task_name: str, result: Mapping[str, Any]) -> str:
     result = next((each for each in result.get("results", []) if each.get("failed")), result)
     if "assertion" in result:
         return " ".join(str(result.get("msg")).split())
-    if _is_about_the_login(result):
+    if lacks_root_or_python(result):
         return login_problem(result)
     said = " ".join(str(result.get("stderr") or result.get("stdout") or result.get("msg") or "").split())
     if len(said) > _DETAIL_CHARACTERS:
         said = f"... {said[-_DETAIL_CHARACTERS:]}"
     return f'Step "{task_name}" failed: {said}'
-
-
-def _is_about_the_login(result: Mapping[str, Any]) -> bool:
-    """A module that ran has its own words, which may hold the same signs."""
-    never_ran = "module_stderr" in result or str(result.get("msg")).startswith("Task failed: ")
-    return never_ran and known_cure(said_by(result)) is not None
 
 
 def summary_text(outcomes: Sequence[Outcome], check_mode: bool) -> str:

@@ -5,9 +5,10 @@ import json
 import pytest
 
 from qual.errors import InputError
+from rackwright.cli.login import progress_unless_asked
 from rackwright.collection import collection_root
 from rackwright.drift import report
-from rackwright.drift.expected import UNATTENDED_PATH, RoleVariables
+from rackwright.drift.expected import UNATTENDED_PATH, ExpectedSoftware
 from rackwright.drift.findings import NodeDrift
 from rackwright.drift.fleet import compare
 from rackwright.drift.limit import limited_nodes
@@ -70,7 +71,7 @@ class Fleet:
         (folder / "hosts.yml").write_text(HOSTS)
         self.inventory = read_inventory([str(folder)])
         self.site = site_from_variables(self.inventory.groups, self.inventory.hostvars)
-        self.roles = RoleVariables(self.inventory)
+        self.roles = ExpectedSoftware(self.inventory)
         self.wanted = self.roles.software(NAME, node())
 
     def provisioned(self, name=NAME):
@@ -346,3 +347,13 @@ def test_the_report_counts_the_nodes_and_the_gravest_gives_the_exit_code(fleet):
         "No drift: same.\n1 of 3 nodes match the inventory, 1 drifted, 1 could not be measured."
     )
     assert "\x1b" not in text
+
+
+@pytest.mark.parametrize(
+    ("options", "setting", "shown"),
+    [(["--user=ops"], False, True), (["--ask-become-pass"], False, False), ([], True, False)],
+)
+def test_progress_does_not_wipe_out_a_prompt_for_a_password(options, setting, shown, monkeypatch):
+    monkeypatch.setattr("ansible.constants.DEFAULT_BECOME_ASK_PASS", setting)
+    with progress_unless_asked("Reading", options) as say:
+        assert (say is not None) == shown

@@ -49,6 +49,8 @@ def test_a_failure_is_told_by_the_item_that_failed():
             },
             "ops is not in the sudoers file. Let this user run sudo",
         ),
+        ({"msg": "The module interpreter '/usr/bin/python3' was not found."}, "The module interpreter"),
+        ({"msg": "Task failed: <urlopen error Connection refused>"}, 'Step "Read" failed: '),
         ({"msg": "cannot write /etc/sudoers.d/ada"}, 'Step "Read" failed: cannot write'),
     ],
 )
