@@ -54,6 +54,7 @@ def test_named_nodes_start_at_the_ceiling_and_the_commented_wiring_works(tmp_pat
     ("words", "cause"),
     [
         (["{{ 1 }}"], "is not a host"),
+        (["localhost", "b.invalid"], "could not reach it"),
         (["--profile", "rtx4090x4"], "no node is named"),
         (["a.invalid", "--profile", "4090"], "rtx4090x4"),
     ],

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from qual.hardware.system_files import entries, printable, read_bytes, read_line
+from qual.hardware.system_files import as_text, entries, read_bytes, read_line
 from qual.measurements.host import Board, Dimm
 
 _PROCESSOR, _SLOT, _MEMORY_DEVICE, _END = 4, 9, 17, 127
@@ -45,7 +45,7 @@ class Structure:
 
     def text(self, offset: int) -> str | None:
         place = self.number(offset) or 0
-        return _filled_in(printable(self.strings[place - 1])) if 1 <= place <= len(self.strings) else None
+        return _filled_in(as_text(self.strings[place - 1])) if 1 <= place <= len(self.strings) else None
 
 
 def _parse(table: bytes) -> Iterator[Structure]:

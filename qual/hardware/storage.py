@@ -5,9 +5,9 @@ from pathlib import Path, PurePosixPath
 
 from qual.hardware.system_files import (
     ancestry,
+    as_text,
     entries,
     on_usb,
-    printable,
     read_bytes,
     read_line,
     read_lines,
@@ -42,7 +42,7 @@ def _disk(block: Path, root: Path) -> Disk | None:
     if on_usb(block, root) or _is_remote(block, root):
         return None
     # SCSI's page of the serial number begins with a header of four bytes.
-    serial = read_line(device / "serial") or printable((read_bytes(device / "vpd_pg80") or b"")[4:])
+    serial = read_line(device / "serial") or as_text((read_bytes(device / "vpd_pg80") or b"")[4:])
     model = read_line(device / "model")
     return Disk(name=block.name, kind=kind, size_bytes=sectors * _SECTOR_BYTES, model=model, serial=serial)
 

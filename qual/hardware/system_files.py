@@ -11,14 +11,14 @@ def read_bytes(path: Path) -> bytes | None:
         return None
 
 
-def printable(raw: bytes) -> str | None:
+def as_text(raw: bytes) -> str | None:
     """Firmware pads its strings with spaces and NULs, and sometimes fills them with noise."""
     text = "".join(each if each.isprintable() else " " for each in raw.decode(errors="replace"))
     return " ".join(text.split()) or None
 
 
 def read_line(path: Path) -> str | None:
-    return printable(read_bytes(path) or b"")
+    return as_text(read_bytes(path) or b"")
 
 
 def read_lines(path: Path) -> list[str]:

@@ -35,6 +35,8 @@ def init(
     from rackwright.site.folder import create_site_folder, first_inventory
 
     logins = {target.name: target.login for target in parse_targets(hosts or [])}
+    if len(logins) > 1 and "localhost" in logins:
+        raise InputError("localhost: the other nodes could not reach it by that name. Give its own name.")
     if profile and not logins:
         raise InputError("--profile: no node is named. List your nodes after the folder.")
     if profile and profile not in builtin_profiles():
