@@ -3,12 +3,14 @@
 import codecs
 import io
 import json
+import os
+import signal
 import sys
-from typing import Annotated, Any
+from typing import Annotated, Any, NoReturn
 
 import typer
 
-from qual.errors import RackwrightError
+from qual.errors import RackwrightError, UnavailableError
 from qual.words import printable
 
 _EXIT_CODES = "Exit codes: 0 fine, 1 a check failed, 2 bad input, 3 could not measure."
@@ -33,10 +35,40 @@ def run_program(program: typer.Typer, name: str) -> None:
         codecs.register_error("json-escape", _escaped)
         sys.stdout.reconfigure(errors="json-escape")
     try:
-        program(prog_name=name)
+        try:
+            program(prog_name=name)
+        except SystemExit as ending:
+            if isinstance(ending.__context__, BrokenPipeError):  # Typer's code for it is a failed check's
+                raise ending.__context__ from None
+            if sys.stdout:
+                sys.stdout.flush()
+            raise
+    except BrokenPipeError:
+        _drop_output()
+        sys.exit(128 + signal.SIGPIPE)
+    except OSError as error:
+        _drop_output()
+        _end(
+            UnavailableError(
+                f"{error.filename or name}: {error.strerror or error}. Mend that, and run again."
+            )
+        )
     except RackwrightError as error:
-        print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
-        sys.exit(error.exit_code)
+        _end(error)
+
+
+def _end(error: RackwrightError) -> NoReturn:
+    print(*map(printable, str(error).split("\n")), sep="\n", file=sys.stderr)
+    sys.exit(error.exit_code)
+
+
+def _drop_output() -> None:
+    """Or Python would try to write it once more as it exits, and fail again."""
+    try:
+        if sys.stdout:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _escaped(error: UnicodeError) -> tuple[str, int]:

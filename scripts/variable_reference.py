@@ -11,7 +11,7 @@ INTRODUCTION = """\
 # Variables
 
 Set these in the inventory, for all nodes or for one. The wiring, groups and profiles are in
-[inventory.md](inventory.md).
+[inventory.md](inventory.md), and `serving_models` is in [serving.md](serving.md).
 `python scripts/variable_reference.py` prints this page from the roles.
 """
 

@@ -5,9 +5,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 
 from qual.errors import InputError
-from rackwright.site.folder import create_site_folder
+from rackwright.site.folder import create_site_folder, first_inventory
 
 PROGRAMS = Path(sys.executable).parent
 
@@ -72,3 +73,11 @@ def test_a_playbook_without_an_inventory_fails(playbook, tmp_path):
     refusal = run("ansible-playbook", playbook, cwd=tmp_path)
     assert refusal.returncode != 0
     assert "There is no inventory here" in refusal.stdout
+
+
+def test_a_login_that_all_nodes_share_holds_for_the_next_one_too():
+    logins = {"a": {"ansible_user": "ops"}, "b": {"ansible_user": "ops", "ansible_port": 2222}}
+    assert yaml.safe_load(first_inventory(logins, None)["hosts.yml"])["gpu_nodes"] == {
+        "vars": {"ansible_user": "ops"},
+        "hosts": {"a": None, "b": {"ansible_port": 2222}},
+    }

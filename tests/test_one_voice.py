@@ -82,6 +82,9 @@ def in_bash(script):
         ("rackwright sch", ["schedule"]),
         ("rackwright power emergency ", ["enter", "leave"]),
         ("rackwright schedule plan --pol", ["--policy"]),
+        ("rackwright schedule plan --policy gr", ["greedy"]),
+        ("rackwright fit --gpu rtx40", ["rtx4090"]),
+        ("rackwright init rack --profile rtx4090x", ["rtx4090x4", "rtx4090x8"]),
         ("qual run --level s", ["standard", "soak"]),
     ],
 )
@@ -98,3 +101,15 @@ def test_bash_completes_commands_flags_and_choices(typed, offered):
 @pytest.mark.parametrize("program", ["qual", "rackwright"])
 def test_the_version_is_shown(program):
     assert in_bash(f"{program} --version") == f"{metadata.version('rackwright')}\n"
+
+
+def test_output_that_cannot_be_written_is_no_failed_check():
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "wb") as closed_pipe, Path("/dev/full").open("wb") as full_disk:  # noqa: PTH123
+        closed, full = (
+            subprocess.run([PROGRAMS / "qual", "--version"], stdout=out, stderr=subprocess.PIPE, text=True)
+            for out in (closed_pipe, full_disk)
+        )
+    assert (closed.returncode, closed.stderr) == (141, "")
+    assert (full.returncode, full.stderr) == (3, "qual: No space left on device. Mend that, and run again.\n")

@@ -1,9 +1,11 @@
 """What the pages share. A report is one file, with no script and nothing to fetch."""
 
 import functools
+import re
 from datetime import datetime
 
 import jinja2
+from markupsafe import Markup, escape
 
 from qual.reports import chart
 from qual.words import counted
@@ -11,6 +13,11 @@ from qual.words import counted
 
 def figure(value: float | None, digits: int = 0) -> str:
     return "not measured" if value is None else f"{value:,.{digits}f}"
+
+
+def _with_code(text: str) -> Markup:
+    """Messages mark what to type with backticks."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _moment(when: datetime) -> str:
@@ -39,6 +46,7 @@ def _environment(package: str) -> jinja2.Environment:
         "percent": "{:.0%}".format,
         "plain": "{:,g}".format,
         "counted": counted,
+        "with_code": _with_code,
         "moment": _moment,
         "span": span,
         "sentence": lambda text: text[:1].upper() + text[1:],

@@ -5,7 +5,7 @@ from collections import Counter
 
 from rich import box
 from rich.console import Console
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
 from qual.report import Report, Verdict
@@ -25,7 +25,14 @@ def _verdict(verdict: Verdict, *, degraded: bool = False) -> Text:
 
 
 def _table(report: Report) -> Table:
-    table = Table("GPU", "Bus ID", "Verdict", box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+    table = Table(
+        "GPU",
+        Column("Bus ID", no_wrap=True),
+        "Verdict",
+        box=box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
     for heading in (
         "Burn\nTFLOPS",
         "Memory\nGB/s",
@@ -92,5 +99,7 @@ def show_fleet(fleet: Fleet) -> None:
     tally = [f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict]]
     tally += [f"{len(fleet.unreadable):,} unreadable"] if fleet.unreadable else []
     console.print(
-        f"Fleet{' (simulated)' if fleet.simulated else ''}, {', '.join(tally)}:", _verdict(fleet.verdict)
+        f"Fleet{' (simulated)' if fleet.simulated else ''}:",
+        _verdict(fleet.verdict),
+        f"(nodes: {', '.join(tally)})",
     )

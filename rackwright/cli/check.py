@@ -23,7 +23,7 @@ def check(
 
     It draws each circuit's headroom, says what is not protected, and contacts no node.
 
-    Example: rackwright check -i inventory/example
+    Example: rackwright check -i inventory
     """
     with login.vault_opened(ask_vault_pass, vault_password_file):
         # Ansible is slow to import, and other commands do not need it.

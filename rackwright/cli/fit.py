@@ -9,12 +9,23 @@ import typer
 from rackwright.cli.options import JsonOption
 
 
+def _models() -> list[str]:
+    from qual.catalog import card_keys
+
+    return card_keys()
+
+
 def fit(
     path: Annotated[
         Path,
         typer.Argument(metavar="CONFIG.json", help="A model's config.json, its folder, or a .gguf file."),
     ],
-    gpu: Annotated[str, typer.Option(metavar="MODEL", help='Such as rtx4090, "RTX 5090" or "A100 80GB".')],
+    gpu: Annotated[
+        str,
+        typer.Option(
+            metavar="MODEL", help='Such as rtx4090, "RTX 5090" or "A100 80GB".', autocompletion=_models
+        ),
+    ],
     gpus: Annotated[str, typer.Option(metavar="N", help="The number of cards for one replica.")] = "1",
     context: Annotated[
         str | None,

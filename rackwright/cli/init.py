@@ -10,6 +10,12 @@ from qual.errors import InputError
 from rackwright.words import listing
 
 
+def _profiles() -> list[str]:
+    from qual.profile import builtin_profiles
+
+    return list(builtin_profiles())
+
+
 def init(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="The site's folder. It is made if need be.")],
     hosts: Annotated[
@@ -22,7 +28,11 @@ def init(
     ] = None,
     profile: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="Their hardware, such as rtx4090x4, if you know its profile."),
+        typer.Option(
+            metavar="NAME",
+            help="Their hardware, such as rtx4090x4, if you know its profile.",
+            autocompletion=_profiles,
+        ),
     ] = None,
 ) -> None:
     """Make a folder in which `ansible-playbook site.yml` works.
@@ -30,7 +40,6 @@ def init(
     Example: rackwright init ~/rack ops@gpu1.example.invalid --profile rtx4090x4
     """
     # Ansible is slow to import, and other commands do not need it.
-    from qual.profile import builtin_profiles
     from rackwright.discovery.hosts import parse_targets
     from rackwright.site.folder import create_site_folder, first_inventory
 
@@ -39,9 +48,9 @@ def init(
         raise InputError("localhost: the other nodes could not reach it by that name. Give its own name.")
     if profile and not logins:
         raise InputError("--profile: no node is named. List your nodes after the folder.")
-    if profile and profile not in builtin_profiles():
+    if profile and profile not in _profiles():
         raise InputError(
-            f"--profile: {profile!r} is not built in. Name one of {listing(builtin_profiles())}, "
+            f"--profile: {profile!r} is not built in. Name one of {listing(_profiles())}, "
             "or leave it out and let `rackwright discover` draft one."
         )
     create_site_folder(folder, first_inventory(logins, profile) if logins else None)

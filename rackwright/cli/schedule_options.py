@@ -10,7 +10,15 @@ from rackwright.cli.options import number_option
 from rackwright.schedule.plan import POLICIES, Policy
 
 FileArgument = Annotated[Path, typer.Argument(metavar="FILE", help="A schedule file, in YAML or JSON.")]
-PolicyOption = Annotated[str, typer.Option("--policy", metavar="NAME", help=f"One of {', '.join(POLICIES)}.")]
+PolicyOption = Annotated[
+    str,
+    typer.Option(
+        "--policy",
+        metavar="NAME",
+        help=f"One of {', '.join(POLICIES)}.",
+        autocompletion=lambda: list(POLICIES),
+    ),
+]
 SecondsOption = Annotated[
     float,
     number_option("--seconds", "SECONDS", 0, 3000, "How long the policy optimal may search for each plan."),

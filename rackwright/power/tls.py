@@ -61,6 +61,10 @@ class Credentials(NamedTuple):
             context.load_verify_locations(self.ca)
             context.load_cert_chain(self.certificate, self.key)
         except OSError as error:
+            if not self.ca.parent.exists():
+                raise InputError(
+                    f"{self.ca.parent}: no certificates yet. `ansible-playbook site.yml` issues them."
+                ) from None
             raise InputError(
                 f"{self.ca.parent}: cannot load {self.ca.name}, {self.certificate.name} and "
                 f"{self.key.name} ({error.strerror}). `ansible-playbook site.yml` issues them."

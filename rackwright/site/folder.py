@@ -9,6 +9,7 @@ import yaml
 
 from qual.errors import InputError
 from rackwright.collection import collection_root, collections_path
+from rackwright.words import listing
 
 _JOBS = {
     "install_os": "Install Ubuntu on the named machines",
@@ -53,7 +54,9 @@ def create_site_folder(folder: Path, inventory: Mapping[str, str] | None = None)
     }
     files = {folder / name: text for name, text in texts.items()}
     if taken := [str(path) for path in files if path.exists()]:
-        raise InputError(f"{', '.join(taken)}: already there, so nothing was written. Name a new folder.")
+        raise InputError(
+            f"{listing(taken, most=2)}: already there, so nothing was written. Name a new folder."
+        )
     try:
         for path, text in files.items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -65,11 +68,17 @@ def create_site_folder(folder: Path, inventory: Mapping[str, str] | None = None)
 
 def first_inventory(logins: Mapping[str, Mapping[str, object]], profile: str | None) -> dict[str, str]:
     """The smallest that runs: the first node is the control host too, and no wiring is known."""
+    # What all have goes under `vars`, so that the next node is one line.
+    first, *others = logins.values()
+    common = {key: value for key, value in first.items() if all(each.get(key) == value for each in others)}
     hosts = {
-        name: {"ansible_connection": "local"} if name == "localhost" else dict(login) or None
+        name: {"ansible_connection": "local"}
+        if name == "localhost"
+        else {key: value for key, value in login.items() if key not in common} or None
         for name, login in logins.items()
     }
-    shared = {"vars": {"node_profile": profile}} if profile else {}
+    common |= {"node_profile": profile} if profile else {}
+    shared = {"vars": common} if common else {}
     groups = {"control": {"hosts": {next(iter(hosts)): None}}, "gpu_nodes": shared | {"hosts": hosts}}
     text = yaml.safe_dump(groups, sort_keys=False).replace(": null\n", ":\n")
     return {"hosts.yml": _HOSTS_HEADING + text, "group_vars/all.yml": _LATER_SETTINGS}

@@ -17,8 +17,8 @@ from tests.qual.simulated import CHECKOUT, Node, card, hide_modules
 
 @pytest.mark.slow
 def test_the_kernels_compile_for_every_architecture():
-    architectures = [number for number in compiler.supported_architectures() if 80 <= number <= 120]
-    assert {80, 86, 89, 90, 100, 120} <= set(architectures)
+    architectures = [number for number in compiler.supported_architectures() if 75 <= number <= 120]
+    assert {75, 80, 86, 89, 90, 100, 120} <= set(architectures)
     for architecture in architectures:
         cubin = compiler.compile_kernels(architecture)
         assert cubin.startswith(b"\x7fELF")

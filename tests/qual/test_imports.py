@@ -4,7 +4,7 @@ from pathlib import Path
 
 import qual
 
-LIBRARIES = {"jinja2", "numpy", "pydantic", "pynvml", "rich", "typer", "yaml"}
+LIBRARIES = {"jinja2", "markupsafe", "numpy", "pydantic", "pynvml", "rich", "typer", "yaml"}
 GPU_EXTRA = {"cuda", "nvmath"}
 
 

@@ -12,6 +12,7 @@ from qual.options import read_profile
 from qual.profile import builtin_profiles
 from qual.reports.files import write_report
 from qual.reports.node_page import node_page
+from qual.reports.templating import _with_code
 from qual.verdicts import judge
 from tests.qual.records import gpu, node
 
@@ -123,3 +124,7 @@ def test_bad_input_exits_with_2_and_says_why(tmp_path, monkeypatch, qual, argume
 @pytest.mark.parametrize("command", [[], ["run"], ["judge"], ["fleet"]])
 def test_help_has_an_example(qual, command):
     assert "Example: qual" in qual(*command, "--help")[1]
+
+
+def test_what_to_type_is_shown_as_code_and_stays_text():
+    assert _with_code("Run `a <b>` & `") == "Run <code>a &lt;b&gt;</code> &amp; `"

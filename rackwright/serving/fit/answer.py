@@ -25,6 +25,7 @@ def answer(question: Question) -> dict[str, Any]:
         text = f"{question.place}: cannot tell whether it fits, as {error}. Only starting it will tell."
         raise UnavailableError(printable(text)) from None
     return {
+        "format": 1,
         "fits": plan.fits,
         "tensor_parallel": plan.split.tensor,
         "pipeline_parallel": plan.split.pipeline,

@@ -8,7 +8,7 @@ from pathlib import Path
 from qual.checks.host import describe_host
 from qual.errors import UnavailableError
 from qual.hardware.nvml import Gpu, Nvml, NvmlError
-from qual.hardware.system_files import printable, read_bytes, read_line
+from qual.hardware.system_files import as_text, read_bytes, read_line
 from rackwright.shipping.node.machine import Machine
 from rackwright.shipping.records import BOOT_UNIT, Nic, Survey
 
@@ -55,7 +55,7 @@ def _vpd_serial(data: bytes) -> str | None:
         fields = data[3:end] if data[0] == _VPD_READ_ONLY else b""
         while len(fields) > 3:
             if fields[:2] == b"SN":
-                return printable(fields[3 : 3 + fields[2]])
+                return as_text(fields[3 : 3 + fields[2]])
             fields = fields[3 + fields[2] :]
         data = data[end:]
     return None
