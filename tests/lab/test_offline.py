@@ -81,6 +81,10 @@ def collect(folder):
         "bundle_system_repositories": [{"url": SYSTEM_REPOSITORY, "key": SYSTEM_REPOSITORY + apt.PUBLIC_KEY}],
     }
     (folder / "settings.yml").write_text(yaml.safe_dump({"all": {"vars": settings}}))
+    # An earlier file may have upgraded another node, whose newer driver would then be in the first bundle.
+    (folder / "host_vars").mkdir(exist_ok=True)
+    for other in (each for each in all_machines() if each.name != NODE):
+        (folder / "host_vars" / other.host_name).write_text(f'nvidia_driver_version: "{packages.DRIVER}"\n')
     (folder / "hosts").write_text(f"{network.address(network.HUB_NUMBER)} {layout.MIRROR_HOST}\n")
     site.succeed(
         *(*network.inside(network.HUB), "unshare", "--mount"),

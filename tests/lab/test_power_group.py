@@ -286,12 +286,13 @@ def test_on_low_battery_the_nodes_shut_down_and_then_the_controller(rack, ups):
         return float(host(machine).check_output(f"journalctl {options}").split()[0])
 
     before = boot_id("control")
+    running = [each.name for each in all_machines() if network.process_ids(each.namespace)]
     ups.show({"ups.status": "OB LB"})
     try:
         eventually(lambda: not any(network.process_ids(each.namespace) for each in all_machines()))
     finally:
         ups.show({"ups.status": "OL"})
-        on_each(["control", "node01"], lifecycle.switch_on)
+        on_each(running, lifecycle.switch_on)  # later files use the same lab
     assert boot_id("control") != before
     assert "The control host shuts down.\n" in journal("control", CONTROLLER, boot=-1), "no node still ran"
     assert stopped_at_seconds("node01", "rackwright-model@0") < stopped_at_seconds("control", CONTROLLER)

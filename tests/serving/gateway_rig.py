@@ -117,7 +117,10 @@ class _EngineHandler(BaseHTTPRequestHandler):
         if engine.status is None:
             self.close_connection = True  # as when the request kills it
         elif engine.status == 200 and re.search(rb'"stream": ?true', body[:200] + body[-200:]):
-            self._stream()
+            try:
+                self._stream()
+            except ConnectionError:  # the client left before the first bytes
+                engine.abandoned.set()
         elif b"wait for me" not in body[:200] or self._wait(engine.go_on):
             self._answer(engine.status, b'{"choices": []}')
 
