@@ -3,7 +3,7 @@
 sh              runs in a new site folder, with `qual run` on simulated cards
 sh lab          runs against the demo's lab
 sh site         needs real nodes, minutes or a terminal: only its commands, flags and variables are checked
-yaml file=NAME  is saved as NAME for the blocks below it
+yaml file=NAME  is saved as NAME for the blocks below it; with add-to=NAME it is appended
 """
 
 import re
@@ -46,8 +46,10 @@ def script(page, kind):
         if block.kind == kind:
             expect = r" && code=0 || code=$?; test $code = \1"
             lines.append(re.sub(r"\s+# exits (\d)\b.*", expect, block.text))
-        elif kind == "sh" and (file := re.search(r" file=(\S+)", block.kind)):
-            lines.append(f"mkdir -p $(dirname {file[1]}); printf %s {shlex.quote(block.text)} >{file[1]}")
+        elif kind == "sh" and (file := re.search(r" (file|add-to)=(\S+)", block.kind)):
+            redirect = ">" if file[1] == "file" else ">>"
+            lines.append(f"mkdir -p $(dirname {file[2]})")
+            lines.append(f"printf %s {shlex.quote(block.text)} {redirect}{file[2]}")
     return "\n".join(lines)
 
 
